@@ -1,0 +1,50 @@
+#include "common/log.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "common/clock.h"
+#include "common/json.h"
+#include "common/text.h"
+
+static const char *const level_names[] = {"debug", "info", "warning", "error"};
+
+static struct {
+    const char *program;
+    enum log_level least;
+    bool as_json;
+} settings = {"feedline", LOG_LEVEL_INFO, false};
+
+void log_configure(const char *program, enum log_level least, bool as_json)
+{
+    settings.program = program;
+    settings.least = least;
+    settings.as_json = as_json;
+}
+
+static void write_json(enum log_level level, const char *message)
+{
+    AUTO(json_decrefp)
+    json_t *line = json_pack("{sIssssss}", "time_ms", (json_int_t)clock_wall_ms(), "level",
+                             level_names[level], "program", settings.program, "message", message);
+    AUTO(free_pointer) char *text = json_dumps(line, JSON_COMPACT | JSON_ENSURE_ASCII);
+    fprintf(stderr, "%s\n", text);
+}
+
+void log_at(enum log_level level, const char *format, ...)
+{
+    if (level < settings.least)
+        return;
+    char message[2 * sizeof(feedline_error)];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
+    text_repair_utf8(message);
+    if (settings.as_json) {
+        write_json(level, message);
+        return;
+    }
+    text_disarm(message);
+    fprintf(stderr, "%s: %s%s\n", settings.program, level == LOG_LEVEL_WARNING ? "warning: " : "", message);
+}

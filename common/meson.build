@@ -1,0 +1,27 @@
+common_sources = files(
+  'error.c',
+  'log.c',
+  'memory.c',
+  'random.c',
+  'tensor.c',
+  'text.c',
+  'thread.c',
+)
+common_deps = [
+  cc.find_library('m'),
+  dependency('jansson'),
+  dependency('libxxhash'),
+  dependency('threads'),
+]
+subdir('pipeline')
+subdir('rpc')
+subdir('transfer')
+subdir('flags')
+
+common = declare_dependency(
+  link_with: static_library('common', common_sources, schema_sources,
+    include_directories: includes, dependencies: common_deps, pic: true),
+  include_directories: includes,
+  dependencies: common_deps)
+
+install_headers('include/feedline/base.h', 'include/feedline/plugin.h', install_dir: include_dir)

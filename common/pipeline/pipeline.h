@@ -1,0 +1,38 @@
+/* A pipeline's definition: parsed, checked against schema/pipeline.schema.json and against the schemas of
+ * registered plugins, and brought into one spelling. It knows nothing of how the steps run. */
+#pragma once
+
+#include "common/json.h"
+#include "schema/define.h"
+
+struct pipeline_options {
+    /* Where relative paths start. NULL leaves paths alone. */
+    const char *folder;
+    /* Asked about a source or operator that neither the schema nor the registry has. If it says that
+     * someone else may, the step's settings go unchecked; if not, or if NULL, the name is an error.
+     * `nearest` is the known name that it resembles, or NULL. */
+    bool (*known_elsewhere)(void *context, const char *name, const char *nearest);
+    void *context;
+};
+
+struct pipeline {
+    /* Keys sorted, paths absolute, and settings that equal their defaults left out, so that the same
+     * pipeline has the same text in every release. */
+    char *canonical;
+    /* The same, with every default filled in: `ops` and `on_error` are present, in `mix` parts `ops` is. */
+    json_t *root;
+    /* The sources and operators that are not in the schema, which a worker must therefore offer. */
+    text_list foreign;
+    /* "name:hash" of the source and then each operator, without what may change between a checkpoint and
+     * its use: paths, `batch`, `on_error`, and settings called `code`. */
+    text_list fingerprint;
+    /* The `batch` operator in `root`, or NULL. */
+    json_t *batch;
+    struct arena arena;
+};
+
+/* Every fault is FEEDLINE_INVALID, and names its place, such as `ops[2] (resize), "size"`. Also checks the
+ * order of operators: `slice`, then `shuffle`, then the rest, and `batch` last and not inside `mix`. */
+MUST_USE feedline_status pipeline_parse(const char *text, const struct pipeline_options *options,
+                                        struct pipeline *pipeline, feedline_error *error);
+void pipeline_free(struct pipeline *pipeline);

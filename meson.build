@@ -1,0 +1,44 @@
+project('feedline', 'c', version: '0.1.0', meson_version: '>= 0.61',
+  default_options: ['c_std=gnu11', 'warning_level=2', 'buildtype=debugoptimized'])
+
+cc = meson.get_compiler('c')
+add_project_arguments(
+  '-D_GNU_SOURCE', '-D_FILE_OFFSET_BITS=64', '-DFEEDLINE_RELEASE="@0@"'.format(meson.project_version()),
+  '-fvisibility=hidden',
+  '-ffp-contract=off', # a fused multiply-add rounds differently, and output must not depend on the CPU
+  '-Wshadow', '-Wvla', '-Wformat=2', '-Wno-format-nonliteral', '-Wstrict-prototypes', '-Wmissing-prototypes',
+  '-Wno-unused-parameter', '-Wno-missing-field-initializers',
+  cc.get_supported_arguments('-Wno-format-truncation'),
+  language: 'c')
+
+includes = include_directories('.', 'common/include', 'client/include', 'worker/include')
+pkgconfig = import('pkgconfig')
+
+# A wheel keeps everything inside its package. Either way, programs find the libraries relative to
+# themselves, so any prefix works.
+if get_option('python')
+  python = import('python').find_installation(pure: false)
+  package_dir = python.get_install_dir() / 'feedline'
+  bin_dir = package_dir / 'bin'
+  lib_dir = package_dir / 'lib'
+  include_dir = package_dir / 'include' / 'feedline'
+  bin_to_lib = '../lib'
+  lib_to_bin = '../bin'
+else
+  bin_dir = get_option('bindir')
+  lib_dir = get_option('libdir')
+  include_dir = get_option('includedir') / 'feedline'
+  relative = ['realpath', '--canonicalize-missing', '--no-symlinks', '--relative-to']
+  bin_path = get_option('prefix') / bin_dir
+  lib_path = get_option('prefix') / lib_dir
+  bin_to_lib = run_command(relative, bin_path, lib_path, check: true).stdout().strip()
+  lib_to_bin = run_command(relative, lib_path, bin_path, check: true).stdout().strip()
+endif
+program_rpath = '$ORIGIN' / bin_to_lib
+
+subdir('schema')
+subdir('common')
+subdir('dispatcher')
+subdir('worker')
+subdir('client')
+subdir('tests')

@@ -1,0 +1,2 @@
+embed = find_program('embed.py')
+schema_sources = files('tables.c')

@@ -1,0 +1,23 @@
+/* Files, and what workers ask one another about them. */
+#pragma once
+
+#include "schema/define.h"
+
+#define UNKNOWN UINT64_MAX
+
+#define FILE_INFO(ONE, MANY) \
+    ONE(1, text, path)       \
+    ONE(2, u64, size)        \
+    ONE(3, text, version) /* the modification time, or the ETag */
+MESSAGE(file_info, FILE_INFO)
+
+#define READ_CACHED_REQUEST(ONE, MANY) \
+    ONE(1, text, key)                  \
+    ONE(2, u64, offset)                \
+    ONE(3, u64, size)
+MESSAGE(read_cached_request, READ_CACHED_REQUEST)
+
+#define READ_CACHED_REPLY(ONE, MANY) \
+    ONE(1, u64, total_size)          \
+    ONE(2, blob, data)
+MESSAGE(read_cached_reply, READ_CACHED_REPLY)

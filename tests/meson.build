@@ -1,0 +1,18 @@
+criterion = dependency('criterion', required: get_option('tests'))
+if not criterion.found()
+  subdir_done()
+endif
+
+# Each entry is [name, sources, dependencies].
+unit_suites = []
+foreach area : ['cli', 'core', 'formats', 'image', 'jobserver', 'net', 'pipeline', 'storage']
+  subdir('unit' / area)
+endforeach
+
+# Criterion's parallel timeouts cancel one another, so meson runs the suites in parallel instead.
+foreach suite : unit_suites
+  test(suite[0], executable('test-' + suite[0], suite[1], dependencies: [criterion, suite[2]]),
+    args: ['-j1'], timeout: 300)
+endforeach
+
+subdir('support')

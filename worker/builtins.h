@@ -1,0 +1,42 @@
+/* The built-in sources and operators. `shuffle`, `slice` and `mix` choose records and `batch` cuts
+ * elements, so those four are the engine's and the client's, and are not listed. */
+#pragma once
+
+#include <feedline/plugin.h>
+
+#define BUILTIN_SOURCES(SOURCE) \
+    SOURCE(csv)                 \
+    SOURCE(files)               \
+    SOURCE(image_folder)        \
+    SOURCE(jsonl)               \
+    SOURCE(lines)               \
+    SOURCE(npy)                 \
+    SOURCE(range)               \
+    SOURCE(tar)                 \
+    SOURCE(tfrecord)            \
+    SOURCE(tokens)
+
+#define BUILTIN_OPERATORS(OPERATOR) \
+    OPERATOR(cast)                  \
+    OPERATOR(center_crop)           \
+    OPERATOR(decode_image)          \
+    OPERATOR(decode_npy)            \
+    OPERATOR(filter)                \
+    OPERATOR(group_by_length)       \
+    OPERATOR(normalize)             \
+    OPERATOR(pack)                  \
+    OPERATOR(parse_example)         \
+    OPERATOR(parse_json)            \
+    OPERATOR(random_crop)           \
+    OPERATOR(random_flip)           \
+    OPERATOR(random_resized_crop)   \
+    OPERATOR(rename)                \
+    OPERATOR(resize)                \
+    OPERATOR(select)
+
+#define DECLARE_SOURCE(name) extern const feedline_source name##_source;
+#define DECLARE_OPERATOR(name) extern const feedline_operator name##_operator;
+BUILTIN_SOURCES(DECLARE_SOURCE)
+BUILTIN_OPERATORS(DECLARE_OPERATOR)
+
+extern const feedline_plugin builtin_steps;

@@ -1,0 +1,50 @@
+/* What a source or operator sees in `create`: its settings, and the fields that reach it, which it edits
+ * into the fields that leave it. <feedline/plugin.h> documents the functions that plugins share.
+ *
+ * Faults here are FEEDLINE_INVALID. The engine adds the step's place to the message. */
+#pragma once
+
+#include <feedline/plugin.h>
+
+#include "common/json.h"
+#include "common/memory.h"
+
+struct declared_field {
+    const char *name;
+    feedline_field_type type;
+};
+
+struct field_set {
+    VEC(struct declared_field) declared;
+    bool open; /* samples may hold undeclared fields too */
+    feedline_dtype open_dtype;
+};
+
+struct feedline_setup {
+    json_t *settings;    /* checked, with defaults; outlives the state */
+    struct arena *arena; /* outlives the state, so most states need no `destroy` */
+    struct storage *storage;
+    struct field_set *fields;
+    bool changes_count;
+    uint64_t window;
+};
+
+const char *setup_json(feedline_setup *setup);
+const char *setup_text(const feedline_setup *setup, const char *name);
+double setup_number(const feedline_setup *setup, const char *name);
+MUST_USE feedline_status setup_need(const feedline_setup *setup, const char *name, feedline_field_type *type,
+                                    feedline_error *error);
+void setup_declare(feedline_setup *setup, const char *name, const feedline_field_type *type);
+void setup_remove(feedline_setup *setup, const char *name);
+void setup_open_fields(feedline_setup *setup, feedline_dtype dtype);
+void setup_changes_count(feedline_setup *setup);
+void setup_window(feedline_setup *setup, uint64_t positions);
+
+void setup_declare_scalar(feedline_setup *setup, const char *name, feedline_dtype dtype);
+
+/* `setup_need`, for a field that must be one string or bytes value. */
+MUST_USE feedline_status setup_need_bytes(const feedline_setup *setup, const char *name,
+                                          feedline_error *error);
+
+/* NULL if it is not declared. */
+const feedline_field_type *field_set_find(const struct field_set *fields, const char *name);
