@@ -1,1 +1,4 @@
-worker_sources += files()
+worker_sources += files(
+  'offsets.c',
+  'range.c',
+)
