@@ -20,7 +20,7 @@ struct flag {
     enum flag_kind kind;
     size_t offset; /* in the command's own struct of values, which holds the defaults beforehand */
     const char *value_name;
-    const char *help;
+    const char *help;     /* with the default, if there is one; NULL hides the flag */
     uint64_t least, most; /* of a number or size; a `most` of 0 is no bound */
 };
 
@@ -28,21 +28,34 @@ struct command {
     const char *name;         /* "feedline read" */
     const char *operands;     /* for the usage line; NULL if it takes none */
     const char *summary;      /* one line */
-    const char *details;      /* paragraphs and examples, or NULL */
+    const char *details;      /* paragraphs, and indented lines that stay as they are; or NULL */
     const struct flag *flags; /* ends with a NULL name */
 };
 
 /* What every command has: its operands, and the flags for access and logging. */
 struct invocation {
-    char **operands; /* ends with NULL */
+    char **operands; /* ends with NULL; all that follows `--` is among them */
     int num_operands;
-    feedline_access access; /* with the token already read from --token-file */
+    feedline_access access;             /* with the token already read from --token-file */
+    const char *log_level, *log_format; /* as the flags spell them, to pass on to other programs */
 };
 
 /* Exits with 0 after --help or --version, and with 2 after wrong usage. Configures the log. What it
- * allocates stays reachable until the process exits. */
+ * allocates stays reachable until the process exits. One thread at a time may call it.
+ * The hidden `--generate man|completion` prints what the build installs. */
 struct invocation flags_parse(const struct command *command, int argc, char **argv, void *values);
 
 /* Reports wrong usage that only the command can see, and exits with 2. */
 __attribute__((noreturn))
 PRINTF(2, 3) void flags_refuse(const struct command *command, const char *format, ...);
+
+/* One of a program's commands. `run` gets the arguments from the command's word on. */
+struct subcommand {
+    const struct command *command;
+    int (*run)(int argc, char **argv);
+};
+
+/* Runs the subcommand that argv[1] names, and returns its exit code. `subcommands` ends with a NULL command.
+ */
+int flags_dispatch(const struct command *program, const struct subcommand *subcommands, int argc,
+                   char **argv);

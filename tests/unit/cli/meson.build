@@ -1,0 +1,1 @@
+unit_suites += [['flags', files('flags.c'), [common]]]
