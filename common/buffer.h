@@ -6,8 +6,10 @@
 
 #include "common/error.h"
 
+#define BUFFER_ALIGNMENT 64
+
 struct buffer {
-    uint8_t *data; /* aligned to 64 bytes, and not zeroed */
+    uint8_t *data; /* aligned, and not zeroed */
     size_t capacity;
     int fd; /* the memory file that `data` maps from its start, or -1 */
     atomic_uint references;
@@ -26,7 +28,7 @@ void buffer_release(struct buffer *buffer); /* NULL is fine */
 /* Releases a buffer that another process may still map, so that it is never written again. */
 void buffer_abandon(struct buffer *buffer);
 
-/* The most that idle buffers may hold. */
+/* The most that idle buffers may hold: at first, 256 MiB. */
 void buffer_set_idle_limit(uint64_t bytes);
 
 /* Frees the buffers that have been idle for this long. Returns whether any are left. */

@@ -10,7 +10,8 @@
 enum registry_kind { REGISTRY_SOURCE, REGISTRY_OPERATOR, REGISTRY_TRANSFER_SERVER, REGISTRY_TRANSFER_CLIENT };
 
 /* Adds all of a plugin or, after a wrong ABI, a missing function or a name in use, none of it. Adding the
- * same plugin again does nothing. `origin` names it in errors. */
+ * same plugin again does nothing. `origin` names it in errors; NULL means built in, whose steps need no
+ * schema of their own. */
 MUST_USE feedline_status registry_add(const feedline_plugin *plugin, const char *origin,
                                       feedline_error *error);
 

@@ -20,6 +20,9 @@ struct loop_timer {
  * events. */
 struct loop *loop_start(const char *name, loop_task *after_tasks, void *context);
 
+/* Whether this is the loop's own thread. */
+bool loop_is_current(const struct loop *loop);
+
 /* From any thread. Tasks run in the order posted. */
 void loop_post(struct loop *loop, loop_task *run, void *context);
 

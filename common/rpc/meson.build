@@ -1,1 +1,2 @@
-common_sources += files()
+common_sources += files('loop.c', 'message.c')
+common_deps += dependency('msgpack-c', 'msgpack')

@@ -22,6 +22,6 @@ MUST_USE feedline_status message_decode(const struct message_type *type, const v
 /* A copy that points only into the arena, with no NULL text. */
 void message_copy(const struct message_type *type, const void *from, struct arena *arena, void *to);
 
-/* An object with the fields' names. An id is 16 hexadecimal digits, a u64 of UINT64_MAX is null, a
- * document is its parsed value, and a blob is its size. */
+/* An object with the fields' names. An id is 16 hexadecimal digits, a u64 of UINT64_MAX is null and
+ * one from 2^63 up is a string, a document is its parsed value, and a blob is its size. */
 json_t *message_to_json(const struct message_type *type, const void *message);

@@ -1,1 +1,2 @@
-common_sources += files()
+common_sources += files('../buffer.c', '../registry.c')
+common_deps += cc.find_library('dl')
