@@ -1,0 +1,23 @@
+/* The tokens that a worker holds from a jobserver, whatever its protocol. If the jobserver vanishes this
+ * warns, gives no more tokens, and joins it again should it come back. One thread at a time may call. */
+#pragma once
+
+#include "common/error.h"
+
+struct tokens;
+
+/* `spec` is as in pool_options. `*tokens` is NULL if it asks for no jobserver. */
+MUST_USE feedline_status tokens_open(const char *spec, struct tokens **tokens, feedline_error *error);
+
+/* Waits for one more token. False if `wake` became readable or `due_ms` came first, or for no reason. The
+ * worker keeps its place in the jobserver's queue until `tokens_cancel`. */
+bool tokens_acquire(struct tokens *tokens, int wake, uint64_t due_ms);
+
+void tokens_cancel(struct tokens *tokens);
+void tokens_release(struct tokens *tokens);
+
+/* Release every token first. Accepts NULL. */
+void tokens_close(struct tokens *tokens);
+
+/* Waits until `wake` or `other` (-1 for none) is readable, or until `due_ms`. */
+void tokens_poll(int wake, int other, uint64_t due_ms);
