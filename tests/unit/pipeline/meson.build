@@ -1,0 +1,1 @@
+unit_suites += [['pipeline', files('test_pipeline.c'), [common]]]

@@ -1,0 +1,155 @@
+#include "common/pipeline/pipeline.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <xxhash.h>
+
+#include "common/limits.h"
+#include "common/pipeline/rules.h"
+#include "common/pipeline/steps.h"
+
+extern const char *const pipeline_schema[];
+
+static const char *advice_for(const json_error_t *fault)
+{
+    if (json_error_code(fault) == json_error_invalid_utf8)
+        return "save the pipeline as UTF-8";
+    if (json_error_code(fault) == json_error_numeric_overflow || strstr(fault->text, "near 'NaN'") ||
+        strstr(fault->text, "near 'Infinity'"))
+        return "a default that JSON's numbers cannot hold may be given as text, such as \"nan\"";
+    if (strstr(fault->text, "near '/'") || strstr(fault->text, "near '#'"))
+        return "JSON has no comments";
+    if (strstr(fault->text, "near '''"))
+        return "JSON's strings take double quotes";
+    if (strstr(fault->text, "invalid escape"))
+        return "write a backslash as \\\\";
+    if (strstr(fault->text, "expected near '}'") || strstr(fault->text, "unexpected token near ']'"))
+        return "JSON allows no comma after the last item";
+    return NULL;
+}
+
+static feedline_status load(const char *text, json_t **value, feedline_error *error)
+{
+    if (strnlen(text, LIMIT_PIPELINE_BYTES + 1) > LIMIT_PIPELINE_BYTES)
+        return FAIL(error, FEEDLINE_INVALID, "the pipeline is larger than the limit of %" PRIu64 " MiB",
+                    LIMIT_PIPELINE_BYTES / MIB);
+    if (strncmp(text, "\xEF\xBB\xBF", 3) == 0)
+        text += 3;
+    if (!text[strspn(text, " \t\r\n")])
+        return FAIL(error, FEEDLINE_INVALID, "the pipeline is empty");
+    json_error_t fault;
+    *value = json_loads(text, JSON_REJECT_DUPLICATES | JSON_DECODE_ANY, &fault);
+    if (*value)
+        return FEEDLINE_OK;
+    error_set(error, FEEDLINE_INVALID, "the pipeline is not valid JSON: line %d, column %d: %s", fault.line,
+              MAX(fault.column, 1), fault.text);
+    const char *advice = advice_for(&fault);
+    if (advice)
+        error_hint(error, "%s", advice);
+    return FEEDLINE_INVALID;
+}
+
+static bool survives_15_digits(json_t *value)
+{
+    const char *key;
+    json_t *member;
+    json_object_foreach (value, key, member)
+        if (!survives_15_digits(member))
+            return false;
+    for (size_t i = 0; i < json_array_size(value); i++)
+        if (!survives_15_digits(json_array_get(value, i)))
+            return false;
+    if (!json_is_real(value))
+        return true;
+    char digits[32];
+    snprintf(digits, sizeof digits, "%.15g", json_real_value(value));
+    return strtod(digits, NULL) == json_real_value(value);
+}
+
+/* The precision is stated because jansson's own choice differs between its releases, and is 15 where
+ * that is exact so that 0.1 reads as 0.1. */
+static char *dump(json_t *value)
+{
+    size_t precision = survives_15_digits(value) ? 15 : 17;
+    return json_dumps(value, JSON_COMPACT | JSON_SORT_KEYS | JSON_REAL_PRECISION(precision));
+}
+
+static void add_fingerprint(struct pipeline *pipeline, json_t *step, const char *key)
+{
+    AUTO(free_pointer) char *text = dump(step);
+    uint64_t hash = XXH64(text, strlen(text), 0);
+    VEC_PUSH(&pipeline->fingerprint,
+             arena_format(&pipeline->arena, "%s:%016" PRIx64, json_text_at(step, key), hash));
+}
+
+static void take_fingerprint(struct pipeline *pipeline, const json_t *portable)
+{
+    const json_t *ops = json_object_get(portable, "ops");
+    add_fingerprint(pipeline, json_object_get(portable, "source"), "type");
+    for (size_t i = 0; i < json_array_size(ops) - (pipeline->batch != NULL); i++)
+        add_fingerprint(pipeline, json_array_get(ops, i), "op");
+}
+
+static json_t *find_batch(const json_t *root)
+{
+    const json_t *ops = json_object_get(root, "ops");
+    json_t *last = json_array_get(ops, json_array_size(ops) - 1);
+    return last && text_equal(json_text_at(last, "op"), "batch") ? last : NULL;
+}
+
+static feedline_status spell(struct validator validator, enum spelling spelling, json_t *given, json_t **copy,
+                             feedline_error *error)
+{
+    validator.spelling = spelling;
+    TRY(validator_check(&validator, validator.document, given, NULL, copy, error));
+    json_object_del(*copy, "$schema");
+    return FEEDLINE_OK;
+}
+
+static feedline_status parse(const char *text, const struct pipeline_options *options,
+                             struct pipeline *pipeline, feedline_error *error)
+{
+    json_auto_t *given = NULL, *shortest = NULL, *portable = NULL, *full = NULL, *foreign = json_object();
+    json_auto_t *schema = json_loads(pipeline_schema[0], 0, NULL);
+    struct steps steps = {options, foreign};
+    struct validator validator = {schema, .folder = options->folder, .check_step = steps_check, &steps};
+    TRY(load(text, &given, error));
+    TRY(spell(validator, SPELLING_SHORT, given, &shortest, error));
+    TRY(spell(validator, SPELLING_PORTABLE, given, &portable, error));
+    pipeline->canonical = dump(shortest);
+
+    /* From the canonical text, so that members have one order however the pipeline was written. */
+    json_auto_t *sorted = json_loads(pipeline->canonical, 0, NULL);
+    validator.folder = NULL;
+    TRY(spell(validator, SPELLING_FULL, sorted, &full, error));
+    TRY(rules_check(full, error));
+    pipeline->root = json_incref(full);
+    pipeline->batch = find_batch(full);
+    take_fingerprint(pipeline, portable);
+    const char *name;
+    json_t *unused;
+    json_object_foreach (foreign, name, unused)
+        VEC_PUSH(&pipeline->foreign, arena_text(&pipeline->arena, name));
+    return FEEDLINE_OK;
+}
+
+feedline_status pipeline_parse(const char *text, const struct pipeline_options *options,
+                               struct pipeline *pipeline, feedline_error *error)
+{
+    static const struct pipeline_options none;
+    *pipeline = (struct pipeline){0};
+    feedline_status status = parse(text, options ? options : &none, pipeline, error);
+    if (status != FEEDLINE_OK)
+        pipeline_free(pipeline);
+    return status;
+}
+
+void pipeline_free(struct pipeline *pipeline)
+{
+    free(pipeline->canonical);
+    json_decref(pipeline->root);
+    VEC_FREE(&pipeline->foreign);
+    VEC_FREE(&pipeline->fingerprint);
+    arena_free(&pipeline->arena);
+    *pipeline = (struct pipeline){0};
+}

@@ -1,0 +1,79 @@
+#include "common/pipeline/rules.h"
+
+#include "common/pipeline/assertions.h"
+
+static feedline_status check_bounds(const json_t *step, const char *low, const char *high,
+                                    const struct place *place, feedline_error *error)
+{
+    const json_t *least = json_object_get(step, low), *most = json_object_get(step, high);
+    if (least && most && json_exact_number(least) > json_exact_number(most))
+        return FAIL_AT(place, error, "\"%s\" (%s) is greater than \"%s\" (%s)", low, json_brief(least).text,
+                       high, json_brief(most).text);
+    return FEEDLINE_OK;
+}
+
+static feedline_status check_padding(const json_t *batch, const struct place *place, feedline_error *error)
+{
+    const char *field;
+    json_t *length;
+    json_object_foreach (json_object_get(batch, "pad_to"), field, length)
+        if (!json_object_get(json_object_get(batch, "pad"), field))
+            return FAIL_AT(place, error, "\"pad_to\" names \"%s\", for which \"pad\" has no value", field);
+    return FEEDLINE_OK;
+}
+
+static bool is_op(const json_t *ops, size_t at, const char *name)
+{
+    return text_equal(json_text_at(json_array_get(ops, at), "op"), name);
+}
+
+static feedline_status check_op(const json_t *ops, size_t at, bool in_mix, const struct place *place,
+                                feedline_error *error)
+{
+    const json_t *op = json_array_get(ops, at);
+    if (is_op(ops, at, "slice")) {
+        if (at > 0)
+            return FAIL_AT(place, error, "slice picks the source's records, so it must come first, and once");
+        return check_bounds(op, "start", "stop", place, error);
+    }
+    if (is_op(ops, at, "shuffle") && at > (is_op(ops, 0, "slice") ? 1 : 0))
+        return FAIL_AT(place, error,
+                       "shuffle orders the source's records, so it must come before every operator but "
+                       "slice, and once");
+    if (is_op(ops, at, "filter")) {
+        TRY(check_bounds(op, "min", "max", place, error));
+        return check_bounds(op, "min_length", "max_length", place, error);
+    }
+    if (!is_op(ops, at, "batch"))
+        return FEEDLINE_OK;
+    if (in_mix)
+        return FAIL_AT(place, error,
+                       "a part of a mix cannot batch; put batch last in the pipeline's own ops");
+    if (at + 1 < json_array_size(ops))
+        return FAIL_AT(place, error, "batch must be the last operator, but %s follows it",
+                       json_text_at(json_array_get(ops, at + 1), "op"));
+    return check_padding(op, place, error);
+}
+
+/* The whole pipeline, whose place is NULL, or a part of a mix. */
+static feedline_status check_dataset(const json_t *dataset, const struct place *place, feedline_error *error)
+{
+    const json_t *source = json_object_get(dataset, "source"), *ops = json_object_get(dataset, "ops");
+    if (text_equal(json_text_at(source, "type"), "mix")) {
+        const json_t *parts = json_object_get(source, "datasets");
+        struct place key = {place, "source"}, mix = {&key, .step = "mix"}, list = {&mix, "datasets"};
+        for (size_t i = 0; i < json_array_size(parts); i++)
+            TRY(check_dataset(json_array_get(parts, i), &(struct place){&list, .index = i}, error));
+    }
+    for (size_t i = 0; i < json_array_size(ops); i++) {
+        struct place list = {place, "ops"}, item = {&list, .index = i};
+        struct place op = {&item, .step = json_text_at(json_array_get(ops, i), "op")};
+        TRY(check_op(ops, i, place != NULL, &op, error));
+    }
+    return FEEDLINE_OK;
+}
+
+feedline_status rules_check(const json_t *root, feedline_error *error)
+{
+    return check_dataset(root, NULL, error);
+}
