@@ -1,1 +1,1 @@
-worker_sources += files()
+worker_sources += files('decode_npy.c')

@@ -1,0 +1,58 @@
+/* `files`: each file is one record. */
+#include "worker/builtins.h"
+#include "worker/engine/listing.h"
+#include "worker/engine/setup.h"
+#include "worker/sources/whole_file.h"
+
+struct files {
+    const json_t *patterns;
+    const feedline_listing *listing;
+};
+
+static feedline_status files_create(feedline_setup *setup, void **state, feedline_error *error)
+{
+    struct files files = {.patterns = json_object_get(setup->settings, "files")};
+    setup_declare_scalar(setup, "path", FEEDLINE_STRING);
+    setup_declare_scalar(setup, "data", FEEDLINE_BYTES);
+    *state = arena_copy(setup->arena, &files, sizeof files);
+    return FEEDLINE_OK;
+}
+
+static feedline_status files_list(void *state, feedline_listing *listing, feedline_error *error)
+{
+    const struct files *files = state;
+    TRY(listing_add_patterns(listing, files->patterns, error));
+    listing_add_shard(listing, listing_num_files(listing));
+    return FEEDLINE_OK;
+}
+
+static feedline_status files_open(void *state, const feedline_listing *listing, feedline_setup *setup,
+                                  feedline_error *error)
+{
+    struct files *files = state;
+    files->listing = listing;
+    return FEEDLINE_OK;
+}
+
+static feedline_status files_read(void *state, const feedline_record *record, feedline_sample *sample,
+                                  feedline_error *error)
+{
+    const struct files *files = state;
+    return whole_file_read(files->listing, record, "data", sample, error);
+}
+
+static void files_describe(void *state, const feedline_record *record, char *text, size_t size)
+{
+    const struct files *files = state;
+    snprintf(text, size, "%s", listing_path(files->listing, record->number));
+}
+
+const feedline_source files_source = {
+    .size = sizeof files_source,
+    .name = "files",
+    .create = files_create,
+    .list = files_list,
+    .open = files_open,
+    .read = files_read,
+    .describe = files_describe,
+};

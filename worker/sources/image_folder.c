@@ -1,0 +1,191 @@
+/* `image_folder`: the images under a folder for each class, with torchvision's labels and in its order. */
+#include <dirent.h>
+#include <strings.h>
+#include <sys/stat.h>
+
+#include "worker/builtins.h"
+#include "worker/engine/listing.h"
+#include "worker/engine/sample.h"
+#include "worker/engine/setup.h"
+#include "worker/sources/whole_file.h"
+
+#define EXTENSIONS_TEXT ".jpg, .jpeg, .png, .webp, .bmp, .ppm, .pgm, .tif or .tiff"
+static const char *const extensions[] = {".jpg", ".jpeg", ".png", ".webp", ".bmp",
+                                         ".ppm", ".pgm",  ".tif", ".tiff"};
+
+struct image_folder {
+    const char *root; /* ends with a slash */
+    size_t root_length;
+    const feedline_listing *listing;
+    uint32_t *labels; /* of each file */
+};
+
+static feedline_status folder_create(feedline_setup *setup, void **state, feedline_error *error)
+{
+    const char *root = setup_text(setup, "root");
+    size_t length = strlen(root);
+    while (length > 0 && root[length - 1] == '/')
+        length--;
+    struct image_folder folder = {arena_format(setup->arena, "%.*s/", (int)length, root), length + 1};
+    setup_declare_scalar(setup, "path", FEEDLINE_STRING);
+    setup_declare_scalar(setup, "image", FEEDLINE_BYTES);
+    setup_declare_scalar(setup, "label", FEEDLINE_INT64);
+    *state = arena_copy(setup->arena, &folder, sizeof folder);
+    return FEEDLINE_OK;
+}
+
+/* The file's path from the root, which begins with its class. */
+static const char *below_root(const struct image_folder *folder, const struct file_info *file)
+{
+    return file->path + folder->root_length;
+}
+
+static size_t class_length(const char *path)
+{
+    return strcspn(path, "/");
+}
+
+/* Unpacking a zip file from macOS leaves a __MACOSX folder, which is no class. */
+static bool is_hidden(const char *path)
+{
+    return path[0] == '.' || strstr(path, "/.") ||
+           (class_length(path) == strlen("__MACOSX") && strncmp(path, "__MACOSX", strlen("__MACOSX")) == 0);
+}
+
+static bool is_classed_image(const char *path)
+{
+    const char *dot = strrchr(path, '.');
+    if (!dot || !strchr(path, '/') || is_hidden(path))
+        return false;
+    for (size_t i = 0; i < COUNT_OF(extensions); i++)
+        if (strcasecmp(dot, extensions[i]) == 0)
+            return true;
+    return false;
+}
+
+static int compare_prefixes(const char *a, size_t a_length, const char *b, size_t b_length)
+{
+    int order = memcmp(a, b, MIN(a_length, b_length));
+    return order ? order : (a_length > b_length) - (a_length < b_length);
+}
+
+static int compare_classes(const char *a, const char *b)
+{
+    return compare_prefixes(a, class_length(a), b, class_length(b));
+}
+
+/* By class, then folder, then name. */
+static int compare_files(const void *left, const void *right, void *folder)
+{
+    const char *a = below_root(folder, left), *b = below_root(folder, right);
+    int order = compare_classes(a, b);
+    if (!order)
+        order = compare_prefixes(a, strrchr(a, '/') - a, b, strrchr(b, '/') - b);
+    return order ? order : strcmp(a, b);
+}
+
+static bool has_class(const struct image_folder *folder, const file_info_list *images, const char *name)
+{
+    for (size_t low = 0, high = images->count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        int order = compare_classes(below_root(folder, &images->items[middle]), name);
+        if (order == 0)
+            return true;
+        if (order < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return false;
+}
+
+static void close_folder(DIR **entries)
+{
+    if (*entries)
+        closedir(*entries);
+}
+
+/* Passing over a class would shift the later labels, so that training and validation sets disagreed. Only a
+ * local root can have an empty folder. */
+static feedline_status check_no_class_is_empty(const struct image_folder *folder,
+                                               const file_info_list *images, feedline_error *error)
+{
+    AUTO(close_folder) DIR *entries = opendir(folder->root);
+    for (struct dirent *entry; entries && (entry = readdir(entries));) {
+        struct stat status;
+        if (!is_hidden(entry->d_name) && !has_class(folder, images, entry->d_name) &&
+            fstatat(dirfd(entries), entry->d_name, &status, 0) == 0 && S_ISDIR(status.st_mode))
+            return FAIL(error, FEEDLINE_NOT_FOUND,
+                        "the class folder %s%s has no image (" EXTENSIONS_TEXT
+                        "); add one, or remove the folder",
+                        folder->root, entry->d_name);
+    }
+    return FEEDLINE_OK;
+}
+
+static feedline_status folder_list(void *state, feedline_listing *listing, feedline_error *error)
+{
+    struct image_folder *folder = state;
+    AUTO(free_pointer) char *root = storage_escape(folder->root);
+    AUTO(free_pointer) char *pattern = xformat("%s**/*", root);
+    TRY(listing_add_files(listing, pattern, error));
+
+    file_info_list *files = &listing->files;
+    size_t kept = 0;
+    VEC_EACH (file, files)
+        if (is_classed_image(below_root(folder, file)))
+            files->items[kept++] = *file;
+    files->count = kept;
+    if (kept == 0) {
+        error_set(error, FEEDLINE_NOT_FOUND, "no folder in %s has an image (" EXTENSIONS_TEXT ")",
+                  folder->root);
+        return error_hint(error,
+                          "\"root\" holds a folder for each class; for images without classes, use `files`");
+    }
+    qsort_r(files->items, kept, sizeof *files->items, compare_files, folder);
+    TRY(check_no_class_is_empty(folder, files, error));
+    listing_add_shard(listing, kept);
+    return FEEDLINE_OK;
+}
+
+static feedline_status folder_open(void *state, const feedline_listing *listing, feedline_setup *setup,
+                                   feedline_error *error)
+{
+    struct image_folder *folder = state;
+    const struct file_info *files = listing->files.items;
+    folder->listing = listing;
+    folder->labels = arena_zeroed(listing->arena, listing->files.count, sizeof *folder->labels);
+    for (size_t i = 1; i < listing->files.count; i++) {
+        bool begins_class =
+            compare_classes(below_root(folder, &files[i - 1]), below_root(folder, &files[i])) != 0;
+        folder->labels[i] = folder->labels[i - 1] + begins_class;
+    }
+    return FEEDLINE_OK;
+}
+
+static feedline_status folder_read(void *state, const feedline_record *record, feedline_sample *sample,
+                                   feedline_error *error)
+{
+    const struct image_folder *folder = state;
+    TRY(whole_file_read(folder->listing, record, "image", sample, error));
+    int64_t label = folder->labels[record->number];
+    sample_add(sample, "label", FEEDLINE_INT64, arena_copy(sample->arena, &label, sizeof label),
+               sizeof label);
+    return FEEDLINE_OK;
+}
+
+static void folder_describe(void *state, const feedline_record *record, char *text, size_t size)
+{
+    const struct image_folder *folder = state;
+    snprintf(text, size, "%s", listing_path(folder->listing, record->number));
+}
+
+const feedline_source image_folder_source = {
+    .size = sizeof image_folder_source,
+    .name = "image_folder",
+    .create = folder_create,
+    .list = folder_list,
+    .open = folder_open,
+    .read = folder_read,
+    .describe = folder_describe,
+};

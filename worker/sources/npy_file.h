@@ -1,0 +1,32 @@
+/* One listed .npy file, as rows in C order. A compressed file is unpacked, and one in Fortran order is
+ * transposed, once, into the worker's cache. Once it is open, any thread may read. */
+#pragma once
+
+#include "worker/engine/listing.h"
+#include "worker/sources/npy_format.h"
+
+struct npy_file {
+    size_t listed; /* its place in the listing */
+    struct npy_header header;
+    size_t row_size;      /* as stored */
+    struct shard *cached; /* NULL if rows come straight from the listed file */
+};
+
+/* Learns the header. Refuses an array that has no rows, or whose rows are over the limit. */
+MUST_USE feedline_status npy_file_open(struct npy_file *npy, const feedline_listing *listing, size_t listed,
+                                       feedline_error *error);
+
+/* Call once before reading. It may take as long as reading the whole file. */
+MUST_USE feedline_status npy_file_prepare(struct npy_file *npy, const feedline_listing *listing,
+                                          feedline_error *error);
+
+/* Reads the record's row, as stored. */
+MUST_USE feedline_status npy_file_read_row(const struct npy_file *npy, const feedline_record *record,
+                                           void *into, feedline_error *error);
+
+/* Fine for a zeroed one, and after a failure. */
+void npy_file_close(struct npy_file *npy);
+
+/* Reads any open file's header. A file of another kind makes `*is_npy` false or, if that is NULL, fails. */
+MUST_USE feedline_status npy_read_header(feedline_file *file, struct npy_header *header, bool *is_npy,
+                                         feedline_error *error);

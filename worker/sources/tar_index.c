@@ -1,0 +1,171 @@
+/* The index is a table of where each sample's entry begins, and where the last ends, then the entries. An
+ * entry is the key and then, for each member, its extension and a `struct stored_place`. Texts end with NUL.
+ */
+#include "worker/sources/tar_index.h"
+
+#include "common/text.h"
+#include "worker/storage/storage.h"
+
+struct __attribute__((packed)) stored_place {
+    uint64_t offset;
+    uint32_t size;
+    uint8_t flaw;
+};
+
+/* A member whose name has been cut in two, into its key and its extension. */
+struct part {
+    struct tar_member *member;
+    char *extension;
+};
+
+/* The parts that share a key. */
+struct group {
+    const struct part *parts;
+    size_t count;
+    const struct tar_member *earliest;
+};
+
+typedef VEC(struct part) part_list;
+typedef VEC(struct group) group_list;
+
+/* The dot at which a member's extension begins, or NULL if the member belongs to no sample. */
+static char *find_extension(char *name)
+{
+    size_t top = strcspn(name, "/");
+    bool is_metadata = top >= 4 && strncmp(name, "__", 2) == 0 && strncmp(name + top - 2, "__", 2) == 0;
+    char *slash = strrchr(name, '/'), *base = slash ? slash + 1 : name, *dot = strchr(base, '.');
+    return !is_metadata && dot && dot != base && dot[1] ? dot : NULL;
+}
+
+static bool in_hidden_folder(const char *name)
+{
+    for (const char *slash; (slash = strchr(name, '/')); name = slash + 1)
+        if (name[0] == '.' && strncmp(name, "./", 2) != 0 && strncmp(name, "../", 3) != 0)
+            return true;
+    return false;
+}
+
+static void collect_parts(struct tar_members *members, bool hidden, part_list *parts)
+{
+    VEC_EACH (member, &members->list) {
+        char *dot = find_extension(member->name);
+        if (!dot || in_hidden_folder(member->name) != hidden)
+            continue;
+        *dot = '\0';
+        for (char *letter = dot + 1; *letter; letter++)
+            if (*letter >= 'A' && *letter <= 'Z')
+                *letter += 'a' - 'A';
+        text_repair_utf8(dot + 1);
+        VEC_PUSH(parts, (struct part){member, dot + 1});
+    }
+}
+
+static int compare_parts(const void *left, const void *right)
+{
+    const struct part *a = left, *b = right;
+    int order = strcmp(a->member->name, b->member->name);
+    if (!order)
+        order = strcmp(a->extension, b->extension);
+    return order ? order : (a->member > b->member) - (a->member < b->member);
+}
+
+static int compare_groups(const void *left, const void *right)
+{
+    const struct group *a = left, *b = right;
+    return (a->earliest > b->earliest) - (a->earliest < b->earliest);
+}
+
+/* Leaves one part of each name. A file that was added twice is stored as a link to itself, which is harmless.
+ */
+static void merge_duplicates(part_list *parts)
+{
+    size_t kept = 0;
+    VEC_EACH (part, parts) {
+        const struct part *last = kept ? &parts->items[kept - 1] : NULL;
+        if (!last || !text_equal(last->extension, part->extension) ||
+            !text_equal(last->member->name, part->member->name))
+            parts->items[kept++] = *part;
+        else if (last->member->offset != part->member->offset)
+            last->member->flaw = TAR_DUPLICATE;
+    }
+    parts->count = kept;
+}
+
+/* Samples come in the order of their first members. */
+static void group_parts(part_list *parts, group_list *groups)
+{
+    qsort(parts->items, parts->count, sizeof *parts->items, compare_parts);
+    merge_duplicates(parts);
+    VEC_EACH (part, parts) {
+        if (!groups->count || !text_equal(VEC_LAST(groups).earliest->name, part->member->name))
+            VEC_PUSH(groups, (struct group){part, 0, part->member});
+        struct group *group = &VEC_LAST(groups);
+        group->count++;
+        group->earliest = MIN(group->earliest, part->member);
+    }
+    qsort(groups->items, groups->count, sizeof *groups->items, compare_groups);
+}
+
+static void write_table(feedline_index *index, group_list *groups)
+{
+    uint64_t at = (groups->count + 1) * sizeof at;
+    index_append(index, &at, sizeof at);
+    VEC_EACH (group, groups) {
+        at += strlen(group->earliest->name) + 1;
+        for (size_t i = 0; i < group->count; i++)
+            at += strlen(group->parts[i].extension) + 1 + sizeof(struct stored_place);
+        index_append(index, &at, sizeof at);
+    }
+}
+
+static void write_entry(feedline_index *index, const struct group *group)
+{
+    char *key = group->earliest->name;
+    text_repair_utf8(key);
+    index_append(index, key, strlen(key) + 1);
+    for (const struct part *part = group->parts; part < group->parts + group->count; part++) {
+        struct stored_place place = {part->member->offset, part->member->size, (uint8_t)part->member->flaw};
+        index_append(index, part->extension, strlen(part->extension) + 1);
+        index_append(index, &place, sizeof place);
+    }
+}
+
+feedline_status tar_index_scan(void *state, feedline_file *file, feedline_index *index, uint64_t *count,
+                               feedline_error *error)
+{
+    AUTO(tar_members_free) struct tar_members members = {0};
+    TRY(tar_members_read(file, &members, error));
+
+    AUTO(vec_cleanup) part_list parts = {0};
+    collect_parts(&members, false, &parts);
+    /* An archive made of ~/.cache/photos is all in a hidden folder, and is meant to be read. */
+    if (parts.count == 0)
+        collect_parts(&members, true, &parts);
+    AUTO(vec_cleanup) group_list groups = {0};
+    if (parts.count > 0)
+        group_parts(&parts, &groups);
+
+    write_table(index, &groups);
+    VEC_EACH (group, &groups)
+        write_entry(index, group);
+    *count = groups.count;
+    return FEEDLINE_OK;
+}
+
+struct tar_sample tar_index_sample(const feedline_record *record)
+{
+    const uint64_t *table = record->index;
+    const char *index = record->index, *key = index + table[record->number];
+    return (struct tar_sample){key, key + strlen(key) + 1, index + table[record->number + 1]};
+}
+
+bool tar_sample_next(struct tar_sample *sample, struct tar_member *member)
+{
+    if (sample->next == sample->end)
+        return false;
+    const char *extension = sample->next;
+    const struct stored_place *place = (const void *)(extension + strlen(extension) + 1);
+    *member = (struct tar_member){(char *)extension, place->offset, place->size, place->flaw};
+    sample->next = (const char *)(place + 1);
+    return true;
+}

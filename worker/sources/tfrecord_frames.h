@@ -1,0 +1,24 @@
+/* The TFRecord format. A frame is a 64-bit length, the length's checksum, the payload, and the payload's
+ * checksum. */
+#pragma once
+
+#include <feedline/plugin.h>
+
+#include "common/error.h"
+
+enum { TFRECORD_HEADER_BYTES = 12, TFRECORD_FRAMING_BYTES = 16 };
+
+/* CRC32C, masked as the format asks. */
+uint32_t tfrecord_checksum(const void *data, size_t size);
+
+/* A source's `scan`. It divides the whole file into extents (see offsets.h), each either one frame or a
+ * damaged stretch that reaches to the next sound header. */
+MUST_USE feedline_status tfrecord_scan(void *state, feedline_file *file, feedline_index *index,
+                                       uint64_t *count, feedline_error *error);
+
+/* How many of an extent's bytes `tfrecord_check` looks at. */
+size_t tfrecord_bytes_to_check(uint64_t extent_size);
+
+/* FEEDLINE_BAD_RECORD unless the extent is one sound frame. `offset` is for the message. */
+MUST_USE feedline_status tfrecord_check(const uint8_t *bytes, uint64_t offset, uint64_t extent_size,
+                                        feedline_error *error);

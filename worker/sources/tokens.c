@@ -1,0 +1,119 @@
+/* `tokens`: windows of a flat binary file. The index is where the file's tokens begin. */
+#include <inttypes.h>
+
+#include "common/limits.h"
+#include "common/tensor.h"
+#include "worker/builtins.h"
+#include "worker/engine/sample.h"
+#include "worker/engine/setup.h"
+#include "worker/sources/npy_file.h"
+
+struct tokens {
+    const json_t *patterns;
+    feedline_dtype dtype;
+    uint64_t length, stride;
+    const char *scan_key;
+};
+
+static feedline_status tokens_create(feedline_setup *setup, void **state, feedline_error *error)
+{
+    struct tokens tokens = {
+        .patterns = json_object_get(setup->settings, "files"),
+        .dtype = dtype_named(setup_text(setup, "dtype")),
+        .length = (uint64_t)json_integer_at(setup->settings, "length"),
+        .stride = (uint64_t)json_integer_at(setup->settings, "stride"),
+    };
+    if (tokens.stride == 0)
+        tokens.stride = tokens.length;
+    if (tokens.length > LIMIT_RECORD_BYTES / dtype_size(tokens.dtype))
+        return FAIL(error, FEEDLINE_INVALID,
+                    "\"length\" makes a record larger than the limit of %" PRIu64 " bytes",
+                    LIMIT_RECORD_BYTES);
+    tokens.scan_key = arena_format(setup->arena, "1 %s %" PRIu64 " %" PRIu64, dtype_name(tokens.dtype),
+                                   tokens.length, tokens.stride);
+    setup_declare(setup, "tokens", &(feedline_field_type){tokens.dtype, 1, {(int64_t)tokens.length}});
+    *state = arena_copy(setup->arena, &tokens, sizeof tokens);
+    return FEEDLINE_OK;
+}
+
+static feedline_status tokens_list(void *state, feedline_listing *listing, feedline_error *error)
+{
+    const struct tokens *tokens = state;
+    return listing_add_patterns(listing, tokens->patterns, error);
+}
+
+/* Tokens are often saved with numpy.save, whose header must not be taken for the first of them. */
+static feedline_status find_start(const struct tokens *tokens, feedline_file *file, uint64_t *start,
+                                  feedline_error *error)
+{
+    struct npy_header header;
+    bool is_npy;
+    TRY(npy_read_header(file, &header, &is_npy, error));
+    *start = is_npy ? header.data_offset : 0;
+    if (is_npy && header.dtype != tokens->dtype)
+        return FAIL(error, FEEDLINE_FAILED, "this .npy file holds %s, but \"dtype\" is %s",
+                    dtype_name(header.dtype), dtype_name(tokens->dtype));
+    if (is_npy && (header.big_endian || header.fortran_order))
+        return FAIL(error, FEEDLINE_FAILED, "this .npy file is %s, so it is not a flat run of tokens",
+                    header.big_endian ? "big-endian" : "in Fortran order");
+    return FEEDLINE_OK;
+}
+
+static feedline_status tokens_scan(void *state, feedline_file *file, feedline_index *index, uint64_t *count,
+                                   feedline_error *error)
+{
+    const struct tokens *tokens = state;
+    uint64_t start;
+    TRY(find_start(tokens, file, &start, error));
+    uint64_t size = file_size(file) - start, present = size / dtype_size(tokens->dtype);
+    if (size % dtype_size(tokens->dtype) != 0)
+        return FAIL(error, FEEDLINE_FAILED,
+                    "%" PRIu64
+                    " bytes are not a whole number of %s tokens: the file is cut off, or \"dtype\" "
+                    "is wrong",
+                    size, dtype_name(tokens->dtype));
+    index_append(index, &start, sizeof start);
+    *count = present < tokens->length ? 0 : (present - tokens->length) / tokens->stride + 1;
+    return FEEDLINE_OK;
+}
+
+static const char *tokens_scan_key(void *state)
+{
+    const struct tokens *tokens = state;
+    return tokens->scan_key;
+}
+
+static void tokens_extent(void *state, const feedline_record *record, uint64_t *offset, uint64_t *size)
+{
+    const struct tokens *tokens = state;
+    const uint64_t *start = record->index;
+    *offset = *start + record->number * tokens->stride * dtype_size(tokens->dtype);
+    *size = tokens->length * dtype_size(tokens->dtype);
+}
+
+static feedline_status tokens_read(void *state, const feedline_record *record, feedline_sample *sample,
+                                   feedline_error *error)
+{
+    const struct tokens *tokens = state;
+    uint64_t offset, size;
+    tokens_extent(state, record, &offset, &size);
+    const void *data;
+    TRY(record_read(record, offset, size, &data, error));
+    if ((uintptr_t)data % dtype_size(tokens->dtype) != 0)
+        data = arena_copy(sample->arena, data, size);
+    feedline_tensor *tensor = &sample_add(sample, "tokens", tokens->dtype, data, size)->tensor;
+    tensor->rank = 1;
+    tensor->shape[0] = (int64_t)tokens->length;
+    return FEEDLINE_OK;
+}
+
+const feedline_source tokens_source = {
+    .size = sizeof tokens_source,
+    .name = "tokens",
+    .create = tokens_create,
+    .list = tokens_list,
+    .scan = tokens_scan,
+    .scan_key = tokens_scan_key,
+    .extent = tokens_extent,
+    .read = tokens_read,
+};

@@ -1,0 +1,24 @@
+#include "worker/sources/whole_file.h"
+
+#include <inttypes.h>
+
+#include "common/limits.h"
+#include "worker/engine/listing.h"
+#include "worker/engine/sample.h"
+
+feedline_status whole_file_read(const feedline_listing *listing, const feedline_record *record,
+                                const char *name, feedline_sample *sample, feedline_error *error)
+{
+    const struct file_info *info = &listing->files.items[record->number];
+    if (info->size > LIMIT_RECORD_BYTES)
+        return FAIL(error, FEEDLINE_BAD_RECORD,
+                    "the file has %" PRIu64 " bytes; a record's limit is %" PRIu64, info->size,
+                    LIMIT_RECORD_BYTES);
+    void *data = sample_alloc(sample, info->size);
+    TRY(record_read_file(record, record->number, 0, info->size, data, error));
+    char *path = arena_text(sample->arena, info->path);
+    text_repair_utf8(path);
+    sample_add(sample, "path", FEEDLINE_STRING, path, strlen(path));
+    sample_add(sample, name, FEEDLINE_BYTES, data, info->size);
+    return FEEDLINE_OK;
+}
