@@ -1,7 +1,10 @@
 common_sources = files(
+  'block.c',
   'error.c',
   'log.c',
   'memory.c',
+  'order.c',
+  'permutation.c',
   'random.c',
   'tensor.c',
   'text.c',

@@ -1,6 +1,7 @@
 /* Every call: its permanent number, its name, its request and its reply. */
 #pragma once
 
+#include "schema/data.h"
 #include "schema/link.h"
 #include "schema/storage.h"
 #include "schema/transfer.h"

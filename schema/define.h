@@ -71,7 +71,7 @@ struct any_list {
     DECLARE_MESSAGE(name, FIELDS)                                                        \
     static const struct message_field *name##_fields(void)                               \
     {                                                                                    \
-        typedef struct name self;                                                        \
+        typedef struct name self __attribute__((unused));                                \
         static const struct message_field fields[] = {FIELDS(ENTRY_ONE, ENTRY_MANY){0}}; \
         return fields;                                                                   \
     }                                                                                    \

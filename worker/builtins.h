@@ -4,6 +4,8 @@
 
 #include <feedline/plugin.h>
 
+#include "common/error.h"
+
 #define BUILTIN_SOURCES(SOURCE) \
     SOURCE(csv)                 \
     SOURCE(files)               \
@@ -39,4 +41,5 @@
 BUILTIN_SOURCES(DECLARE_SOURCE)
 BUILTIN_OPERATORS(DECLARE_OPERATOR)
 
-extern const feedline_plugin builtin_steps;
+/* May be called more than once. */
+MUST_USE feedline_status builtins_register(feedline_error *error);

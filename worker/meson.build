@@ -10,6 +10,6 @@ subdir('sources/text')
 subdir('storage')
 
 worker_objects = static_library('worker', worker_sources, dependencies: worker_deps, pic: true)
-worker = declare_dependency(link_with: worker_objects, dependencies: worker_deps)
+worker = declare_dependency(link_whole: worker_objects, dependencies: worker_deps)
 
 install_headers('include/feedline/worker.h', install_dir: include_dir)

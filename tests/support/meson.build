@@ -1,0 +1,1 @@
+executable('run_pipeline', 'run_pipeline.c', dependencies: worker)

@@ -35,3 +35,6 @@ MUST_USE feedline_status record_read(const feedline_record *record, uint64_t off
  * served from one buffer. */
 MUST_USE feedline_status record_read_file(const feedline_record *record, size_t file, uint64_t offset,
                                           size_t size, void *into, feedline_error *error);
+
+/* For `prefetch`: says that `record_read_file` will soon be asked for these bytes. */
+void record_prefetch_file(const feedline_record *record, size_t file, uint64_t offset, uint64_t size);

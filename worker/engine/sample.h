@@ -66,6 +66,9 @@ struct field *sample_find(feedline_sample *sample, const char *name);
 MUST_USE feedline_status sample_need(feedline_sample *sample, const char *name, struct field **field,
                                      feedline_error *error);
 
+/* A field past LIMIT_RECORD_BYTES is a bad record. */
+MUST_USE feedline_status field_check_size(const struct field *field, feedline_error *error);
+
 /* Makes a deferred field's bytes. */
 MUST_USE feedline_status sample_render(feedline_sample *sample, struct field *field, feedline_error *error);
 

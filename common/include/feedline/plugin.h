@@ -73,6 +73,8 @@ typedef struct feedline_source {
                             feedline_error *error);
     /* Optional. Names a record in errors. After a scan the host puts the file's name first. */
     void (*describe)(void *state, const feedline_record *record, char *text, size_t size);
+    /* Optional, without `scan`: the record will soon be read, and storage is slow. */
+    void (*prefetch)(void *state, const feedline_record *record);
 } feedline_source;
 
 typedef struct feedline_operator {

@@ -1,0 +1,84 @@
+/* What describes data: a job's facts, its splits, and the blocks that workers make of them. */
+#pragma once
+
+#include "schema/link.h"
+#include "schema/storage.h"
+
+/* A pipeline's `slice` and `shuffle`. */
+#define ORDER_RULE(ONE, MANY)                         \
+    ONE(1, flag, shuffle)                             \
+    ONE(2, u64, shards) /* 0 is one global shuffle */ \
+    ONE(3, u64, slice_start)                          \
+    ONE(4, u64, slice_stop) /* UNKNOWN is none */
+MESSAGE(order_rule, ORDER_RULE)
+
+/* Where a group of shards starts in the epoch. It saves counting the groups before it. */
+#define MARK(ONE, MANY) \
+    ONE(1, u64, group)  \
+    ONE(2, u64, start)
+MESSAGE(mark, MARK)
+
+#define SPLIT(ONE, MANY) \
+    ONE(1, u64, start)   \
+    ONE(2, u64, count)   \
+    ONE(3, mark, mark) /* at or before `start` */
+MESSAGE(split, SPLIT)
+
+/* What a worker learns by planning a job and listing its files. */
+#define JOB_FACTS(ONE, MANY)                                                 \
+    ONE(1, order_rule, order)                                                \
+    ONE(2, flag, mixed) /* then the order is over `samples` dealt records */ \
+    ONE(3, u64, samples)                                                     \
+    ONE(4, flag, variable) /* a position may give no row, or several */      \
+    ONE(5, u64, window)    /* splits start at multiples of it */             \
+    ONE(6, u64, num_files)                                                   \
+    ONE(7, u64, names_hash)    /* of the files' relative names and sizes */  \
+    ONE(8, u64, versions_hash) /* of their modification times or ETags */    \
+    ONE(9, document, fields)
+MESSAGE(job_facts, JOB_FACTS)
+
+#define SOURCE_LISTING(ONE, MANY) \
+    MANY(1, file_info, files)     \
+    MANY(2, u64, counts) /* of each shard's records, or UNKNOWN before its scan */
+MESSAGE(source_listing, SOURCE_LISTING)
+
+/* One source, or each part of a mix. A job numbers its shards through all of them. */
+#define JOB_LISTING(ONE, MANY) MANY(1, source_listing, sources)
+MESSAGE(job_listing, JOB_LISTING)
+
+/* A request for rows of a split. It says all that a worker needs to compute them anew. */
+#define FETCH(ONE, MANY)     \
+    ONE(1, id, job_id)       \
+    ONE(2, id, iteration_id) \
+    ONE(3, u64, epoch)       \
+    ONE(4, split, split)     \
+    ONE(5, flag, all_rows)   \
+    MANY(6, u64, ranges) /* else: a first row and a count, for each range in order */
+MESSAGE(fetch, FETCH)
+
+/* Its bytes are one part of the parcel. A `varied` column has its layout in the part after that. */
+#define COLUMN_HEADER(ONE, MANY)                                \
+    ONE(1, text, name)                                          \
+    ONE(2, u64, dtype)                                          \
+    ONE(3, u64, rank)                                           \
+    MANY(4, u64, shape) /* of every row, unless it is varied */ \
+    ONE(5, flag, ragged)                                        \
+    ONE(6, flag, varied)                                        \
+    ONE(7, u64, base) /* the layout's offset of the first byte */
+MESSAGE(column_header, COLUMN_HEADER)
+
+/* What is true of a whole split, whichever of its rows were asked for. */
+#define SPLIT_OUTCOME(ONE, MANY)                                                          \
+    ONE(1, u64, rows)                                                                     \
+    ONE(2, blob, origins) /* if rows vary: each one's window, as a u32 after the start */ \
+    ONE(3, u64, skipped)                                                                  \
+    MANY(4, text, skip_notes) /* on the first few */                                      \
+    ONE(5, fault, fault)      /* what ended the split early, after these rows */
+MESSAGE(split_outcome, SPLIT_OUTCOME)
+
+/* The header of the parcel that answers a fetch. */
+#define BLOCK_HEADER(ONE, MANY)    \
+    ONE(1, split_outcome, outcome) \
+    ONE(2, u64, rows)              \
+    MANY(3, column_header, columns)
+MESSAGE(block_header, BLOCK_HEADER)

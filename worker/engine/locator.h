@@ -1,0 +1,32 @@
+/* Finds the record at each position of a split, through the mix if there is one. One thread owns it. */
+#pragma once
+
+#include "worker/engine/plan.h"
+
+struct located {
+    uint32_t leaf;
+    struct record_place place;
+};
+
+/* One order, and how far it has been walked. */
+struct walk {
+    bool started;
+    uint64_t pass;   /* for a part of a mix: how many times it has run out before */
+    uint64_t length; /* and how many records it has */
+    struct order order;
+    struct order_cursor cursor;
+};
+
+struct locator {
+    struct plan *plan;
+    uint64_t seed, epoch;
+    struct walk top;
+    struct walk *parts;
+};
+
+void locator_init(struct locator *locator, struct plan *plan, uint64_t seed, uint64_t epoch,
+                  struct mark mark);
+/* Positions must not decrease. */
+MUST_USE feedline_status locator_find(struct locator *locator, uint64_t position, struct located *found,
+                                      feedline_error *error);
+void locator_free(struct locator *locator);

@@ -1,0 +1,130 @@
+#include "worker/engine/parcel.h"
+
+#include "common/rpc/message.h"
+
+struct rows_parcel {
+    feedline_parcel parcel;
+    struct product *product;
+    byte_vec header;
+    VEC(feedline_part) parts;
+};
+
+static void release(feedline_parcel *parcel)
+{
+    struct rows_parcel *self = CONTAINER_OF(parcel, struct rows_parcel, parcel);
+    product_release(self->product);
+    VEC_FREE(&self->header);
+    VEC_FREE(&self->parts);
+    free(self);
+}
+
+static void abandon(feedline_parcel *parcel)
+{
+    VEC_EACH (growing, &CONTAINER_OF(parcel, struct rows_parcel, parcel)->product->columns)
+        if (growing->buffer)
+            buffer_abandon(buffer_retain(growing->buffer));
+    release(parcel);
+}
+
+static struct column_header add_column(struct rows_parcel *self, const struct growing_column *growing,
+                                       uint64_t first, uint64_t rows)
+{
+    const struct column *column = &growing->column;
+    struct column_header header = {.name = column->name,
+                                   .dtype = column->dtype,
+                                   .rank = (uint64_t)column->rank,
+                                   .ragged = column->ragged,
+                                   .varied = column->layout != NULL};
+    uint64_t start = first * column->row_size, end = (first + rows) * column->row_size;
+    if (column->layout) {
+        header.base = start = column_layout(column, first)[LAYOUT_OFFSET];
+        end =
+            first + rows < growing->rows ? column_layout(column, first + rows)[LAYOUT_OFFSET] : column->size;
+    } else {
+        header.shape = (u64_list){.items = (uint64_t *)column->shape, .count = header.rank};
+    }
+    if (growing->buffer)
+        VEC_PUSH(&self->parts,
+                 (feedline_part){column->data + start, end - start, growing->buffer->fd, start});
+    else
+        VEC_PUSH(&self->parts, (feedline_part){.fd = -1});
+    if (column->layout)
+        VEC_PUSH(&self->parts, (feedline_part){(void *)column_layout(column, first),
+                                               rows * layout_width(column) * sizeof *column->layout, -1});
+    return header;
+}
+
+/* Takes a reference to the product. */
+static feedline_parcel *wrap(struct product *product, const struct split_outcome *outcome, uint64_t first,
+                             uint64_t rows)
+{
+    struct rows_parcel *self = NEW(struct rows_parcel);
+    struct block_header header = {.outcome = *outcome, .rows = rows};
+    for (size_t i = 0; rows && i < product->columns.count; i++) {
+        struct column_header column = add_column(self, &product->columns.items[i], first, rows);
+        VEC_PUSH(&header.columns, column);
+    }
+    message_encode(&block_header_type, &header, &self->header);
+    VEC_FREE(&header.columns);
+    self->product = product;
+    self->parcel = (feedline_parcel){
+        self->header.items, self->header.count, self->parts.items, self->parts.count, release, abandon};
+    return &self->parcel;
+}
+
+static feedline_status copy_row(const struct block *block, uint64_t row, struct field *fields,
+                                struct product *gathered, feedline_error *error)
+{
+    feedline_sample sample = {.fields = fields};
+    for (size_t i = 0; i < block->num_columns; i++) {
+        if (!column_has_row(&block->columns[i], row))
+            continue;
+        fields[sample.count].name = block->columns[i].name;
+        column_row(&block->columns[i], row, &fields[sample.count++].tensor);
+    }
+    return product_append(gathered, &sample, error);
+}
+
+static feedline_status gather(const struct block *block, const u64_list *ranges, struct product *gathered,
+                              feedline_error *error)
+{
+    AUTO(free_pointer) struct field *fields = xcalloc(block->num_columns, sizeof *fields);
+    for (size_t i = 0; i < ranges->count; i += 2)
+        for (uint64_t row = ranges->items[i]; row < ranges->items[i] + ranges->items[i + 1]; row++)
+            TRY(copy_row(block, row, fields, gathered, error));
+    VEC_EACH (growing, &gathered->columns)
+        for (size_t i = 0; i < block->num_columns; i++)
+            if (block->columns[i].ragged && text_equal(block->columns[i].name, growing->column.name))
+                growing->column.ragged = true;
+    product_seal(gathered);
+    return FEEDLINE_OK;
+}
+
+feedline_status parcel_from_product(struct product *product, const struct fetch *fetch,
+                                    feedline_parcel **parcel, feedline_error *error)
+{
+    AUTO(vec_cleanup) u64_list ranges = {0};
+    uint64_t available = product->block.rows, total = 0, end = 0;
+    for (size_t i = 0; i + 1 < fetch->ranges.count && fetch->ranges.items[i] < available; i += 2) {
+        uint64_t first = fetch->ranges.items[i], count = MIN(fetch->ranges.items[i + 1], available - first);
+        if (first < end)
+            return FAIL(error, FEEDLINE_INVALID, "a fetch's ranges of rows must be in order");
+        VEC_PUSH(&ranges, first);
+        VEC_PUSH(&ranges, count);
+        total += count;
+        end = first + count;
+    }
+    if (fetch->all_rows || ranges.count <= 2) {
+        uint64_t first = !fetch->all_rows && ranges.count ? ranges.items[0] : 0;
+        *parcel =
+            wrap(product_retain(product), &product->outcome, first, fetch->all_rows ? available : total);
+        return FEEDLINE_OK;
+    }
+    struct product *gathered = product_new(total, NULL);
+    feedline_status status = gather(&product->block, &ranges, gathered, error);
+    if (status == FEEDLINE_OK)
+        *parcel = wrap(gathered, &product->outcome, 0, total);
+    else
+        product_release(gathered);
+    return status;
+}

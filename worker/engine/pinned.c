@@ -1,0 +1,50 @@
+#include "worker/engine/pinned.h"
+
+#include <xxhash.h>
+
+#include "common/random.h"
+
+static size_t common_folder_length(const file_info_list *files)
+{
+    if (!files->count)
+        return 0;
+    const char *first = files->items[0].path;
+    size_t length = strlen(first);
+    VEC_EACH (file, files)
+        while (strncmp(file->path, first, length) != 0)
+            length--;
+    while (length > 0 && first[length - 1] != '/')
+        length--;
+    return length;
+}
+
+void pinned_hash(const struct plan *plan, struct job_facts *facts)
+{
+    facts->num_files = plan->num_files;
+    for (size_t i = 0; i < plan->num_leaves; i++) {
+        const feedline_listing *listing = &plan->leaves[i].listing;
+        size_t folder = common_folder_length(&listing->files);
+        facts->names_hash = random_derive(facts->names_hash, listing->files.count);
+        VEC_EACH (file, &listing->files) {
+            const char *name = file->path + folder;
+            facts->names_hash = XXH64(name, strlen(name), random_derive(facts->names_hash, file->size));
+            facts->versions_hash = XXH64(file->version, strlen(file->version), facts->versions_hash);
+        }
+        /* A source without files, such as a Python object, is known by its length. */
+        VEC_EACH (count, &listing->counts)
+            facts->names_hash = random_derive(facts->names_hash, *count);
+    }
+}
+
+void pinned_encode(const struct plan *plan, byte_vec *listing, u64_list *counts)
+{
+    struct job_listing all = {0};
+    for (size_t i = 0; i < plan->num_leaves; i++) {
+        const feedline_listing *own = &plan->leaves[i].listing;
+        VEC_PUSH(&all.sources, (struct source_listing){own->files, own->counts});
+        VEC_EACH (count, &own->counts)
+            VEC_PUSH(counts, *count);
+    }
+    message_encode(&job_listing_type, &all, listing);
+    VEC_FREE(&all.sources);
+}

@@ -1,0 +1,12 @@
+/* The files that a plan has pinned, in the forms that leave the worker. */
+#pragma once
+
+#include "common/rpc/message.h"
+#include "worker/engine/plan.h"
+
+/* Fills in the facts about files. Names count from their sources' common folders, so that a checkpoint
+ * still fits a copy of the data that lies elsewhere. */
+void pinned_hash(const struct plan *plan, struct job_facts *facts);
+
+/* Appends the job_listing from which other workers build the same plan, and every shard's count. */
+void pinned_encode(const struct plan *plan, byte_vec *listing, u64_list *counts);

@@ -1,0 +1,294 @@
+#include "worker/engine/plan.h"
+
+#include <inttypes.h>
+
+#include "common/limits.h"
+#include "common/registry.h"
+#include "common/rpc/message.h"
+#include "worker/engine/mix.h"
+#include "worker/engine/pinned.h"
+
+static feedline_setup setup_for(struct plan *plan, json_t *settings, struct field_set *fields)
+{
+    return (feedline_setup){
+        .settings = settings, .arena = &plan->arena, .storage = plan->options.storage, .fields = fields};
+}
+
+static struct order_rule read_order_rule(const json_t *operators)
+{
+    struct order_rule rule = {.slice_stop = UNKNOWN};
+    for (size_t i = 0; i < json_array_size(operators); i++) {
+        const json_t *settings = json_array_get(operators, i);
+        if (text_equal(json_text_at(settings, "op"), "shuffle")) {
+            rule.shuffle = true;
+            rule.shards = (uint64_t)json_integer_at(settings, "shards");
+        } else if (text_equal(json_text_at(settings, "op"), "slice")) {
+            rule.slice_start = (uint64_t)json_integer_at(settings, "start");
+            if (json_is_integer(json_object_get(settings, "stop")))
+                rule.slice_stop = (uint64_t)json_integer_at(settings, "stop");
+        }
+    }
+    return rule;
+}
+
+static feedline_status widen_window(struct plan *plan, uint64_t window, feedline_error *error)
+{
+    uint64_t multiple = plan->facts.window;
+    while (multiple <= LIMIT_WINDOW && multiple % window)
+        multiple += plan->facts.window;
+    if (multiple > LIMIT_WINDOW)
+        return FAIL(error, FEEDLINE_INVALID,
+                    "the pipeline's windows must all divide one number up to %" PRIu64 ", but %" PRIu64
+                    " does not fit",
+                    LIMIT_WINDOW, window);
+    plan->facts.window = multiple;
+    return FEEDLINE_OK;
+}
+
+static feedline_status add_step(struct plan *plan, json_t *settings, uint64_t place, struct field_set *fields,
+                                step_vec *steps, feedline_error *error)
+{
+    struct step step = {.place = place};
+    TRY(registry_need(REGISTRY_OPERATOR, json_text_at(settings, "op"), (const void **)&step.type, error));
+    feedline_setup setup = setup_for(plan, settings, fields);
+    TRY(step.type->create(&setup, &step.state, error));
+    step.window = setup.window;
+    step.changes_count = setup.changes_count;
+    VEC_PUSH(steps, step);
+    plan->facts.variable |= step.changes_count;
+    if (step.window ? !step.type->apply_window : !step.type->apply)
+        return FAIL(error, FEEDLINE_FAILED, "the operator lacks the kind of `apply` that it asked for");
+    if (step.window && steps != &plan->steps)
+        return FAIL(error, FEEDLINE_INVALID, "an operator with a window goes after the mix, not inside it");
+    return step.window ? widen_window(plan, step.window, error) : FEEDLINE_OK;
+}
+
+static feedline_status check_padded_fields(struct plan *plan, json_t *batch, feedline_error *error)
+{
+    feedline_setup setup = setup_for(plan, batch, &plan->fields);
+    const char *name;
+    json_t *value;
+    json_object_foreach (json_object_get(batch, "pad"), name, value) {
+        feedline_field_type type;
+        TRY(setup_need(&setup, name, &type, error));
+        if (type.rank == 0)
+            return FAIL(error, FEEDLINE_INVALID, "field \"%s\" is a single value, so it cannot be padded",
+                        name);
+    }
+    return FEEDLINE_OK;
+}
+
+static feedline_status add_steps(struct plan *plan, const json_t *operators, uint64_t part,
+                                 struct field_set *fields, step_vec *steps, feedline_error *error)
+{
+    for (size_t i = 0; i < json_array_size(operators); i++) {
+        json_t *settings = json_array_get(operators, i);
+        const char *name = json_text_at(settings, "op");
+        if (text_equal(name, "shuffle") || text_equal(name, "slice"))
+            continue;
+        TRY_IN(settings == plan->pipeline.batch
+                   ? check_padded_fields(plan, settings, error)
+                   : add_step(plan, settings, part << 32 | i, fields, steps, error),
+               error, "ops[%zu] (%s)", i, name);
+    }
+    return FEEDLINE_OK;
+}
+
+static feedline_status list_files(struct leaf *leaf, feedline_error *error)
+{
+    feedline_listing *listing = &leaf->listing;
+    TRY(leaf->source->list(leaf->state, listing, error));
+    if (leaf->source->scan) {
+        listing->counts.count = 0;
+        for (size_t i = 0; i < listing->files.count; i++)
+            listing_add_shard(listing, UNKNOWN);
+        return FEEDLINE_OK;
+    }
+    uint64_t total = 0;
+    VEC_EACH (count, &listing->counts)
+        if (*count > LIMIT_POSITIONS || (total += *count) > LIMIT_POSITIONS)
+            return FAIL(error, FEEDLINE_INVALID, "an epoch may have at most %" PRIu64 " records",
+                        LIMIT_POSITIONS);
+    return FEEDLINE_OK;
+}
+
+static feedline_status open_leaf(struct plan *plan, struct leaf *leaf, json_t *settings,
+                                 const struct source_listing *pinned, struct field_set *fields,
+                                 feedline_error *error)
+{
+    const feedline_source *source;
+    TRY(registry_need(REGISTRY_SOURCE, json_text_at(settings, "type"), (const void **)&source, error));
+    feedline_setup setup = setup_for(plan, settings, fields);
+    TRY_IN(source->create(&setup, &leaf->state, error), error, "source (%s)", source->name);
+    leaf->source = source;
+    plan->facts.variable |= setup.changes_count;
+
+    feedline_listing *listing = &leaf->listing;
+    *listing = (feedline_listing){.storage = plan->options.storage, .arena = &plan->arena};
+    if (!pinned)
+        TRY(list_files(leaf, error));
+    if (pinned && pinned->files.count)
+        VEC_APPEND(&listing->files, pinned->files.items, pinned->files.count);
+    if (pinned && pinned->counts.count)
+        VEC_APPEND(&listing->counts, pinned->counts.items, pinned->counts.count);
+
+    leaf->first_shard = plan->num_shards;
+    leaf->first_file = plan->num_files;
+    plan->num_shards += listing->counts.count;
+    plan->num_files += listing->files.count;
+    shard_counts_init(&leaf->counts, listing->counts.items, listing->counts.count);
+    leaf->holders = arena_zeroed(&plan->arena, listing->counts.count, sizeof *leaf->holders);
+    return source->open ? source->open(leaf->state, listing, &setup, error) : FEEDLINE_OK;
+}
+
+static feedline_status open_part(struct plan *plan, size_t index, const json_t *part,
+                                 const struct source_listing *pinned, feedline_error *error)
+{
+    struct leaf *leaf = &plan->leaves[index];
+    json_t *source = json_object_get(part, "source"), *operators = json_object_get(part, "ops");
+    if (text_equal(json_text_at(source, "type"), "mix"))
+        return FAIL(error, FEEDLINE_INVALID, "a mix cannot hold another: list its parts in the outer one");
+    AUTO(vec_cleanup) struct field_set own = {0};
+    struct field_set *fields = index == 0 ? &plan->fields : &own;
+    leaf->rule = read_order_rule(operators);
+    TRY(open_leaf(plan, leaf, source, pinned, fields, error));
+    TRY(add_steps(plan, operators, index + 1, fields, &leaf->steps, error));
+    return index == 0 ? FEEDLINE_OK : mix_merge_fields(&plan->fields, &own, error);
+}
+
+static feedline_status open_source(struct plan *plan, json_t *source, feedline_error *error)
+{
+    const json_t *parts = json_object_get(source, "datasets");
+    plan->facts.mixed = text_equal(json_text_at(source, "type"), "mix");
+    plan->num_leaves = plan->facts.mixed ? json_array_size(parts) : 1;
+    plan->leaves = arena_zeroed(&plan->arena, plan->num_leaves, sizeof *plan->leaves);
+
+    struct job_listing pinned = {0};
+    const struct blob *encoded = plan->options.listing;
+    if (encoded) {
+        TRY(message_decode(&job_listing_type, encoded->data, encoded->size, &plan->arena, &pinned, error));
+        if (pinned.sources.count != plan->num_leaves)
+            return FAIL(error, FEEDLINE_FAILED, "the job's list of files does not fit its pipeline");
+    }
+    if (!plan->facts.mixed) {
+        plan->leaves[0].rule = plan->facts.order;
+        return open_leaf(plan, plan->leaves, source, encoded ? pinned.sources.items : NULL, &plan->fields,
+                         error);
+    }
+    plan->facts.samples = (uint64_t)json_integer_at(source, "samples");
+    shard_counts_init(&plan->dealt, &plan->facts.samples, 1);
+    plan->weights = mix_weights(parts, &plan->arena);
+    for (size_t i = 0; i < plan->num_leaves; i++)
+        TRY_IN(open_part(plan, i, json_array_get(parts, i), encoded ? &pinned.sources.items[i] : NULL, error),
+               error, "mix, datasets[%zu]", i);
+    return FEEDLINE_OK;
+}
+
+static feedline_status build(struct plan *plan, feedline_error *error)
+{
+    TRY(pipeline_parse(plan->options.pipeline, &(struct pipeline_options){0}, &plan->pipeline, error));
+    const json_t *root = plan->pipeline.root, *operators = json_object_get(root, "ops");
+    plan->skips_bad_records = text_equal(json_text_at(root, "on_error"), "skip");
+    plan->facts = (struct job_facts){
+        .order = read_order_rule(operators), .variable = plan->skips_bad_records, .window = 1};
+    TRY(open_source(plan, json_object_get(root, "source"), error));
+    TRY(add_steps(plan, operators, 0, &plan->fields, &plan->steps, error));
+
+    AUTO(json_decrefp) json_t *fields = field_set_to_json(&plan->fields);
+    AUTO(free_pointer) char *text = json_dumps(fields, JSON_COMPACT | JSON_SORT_KEYS);
+    plan->facts.fields = arena_text(&plan->arena, text);
+    pinned_hash(plan, &plan->facts);
+    return FEEDLINE_OK;
+}
+
+feedline_status plan_build(const struct plan_options *options, struct plan **plan, feedline_error *error)
+{
+    struct plan *made = NEW(struct plan);
+    made->options = *options;
+    pthread_mutex_init(&made->lock, NULL);
+    feedline_status status = build(made, error);
+    made->options.pipeline = NULL;
+    made->options.listing = NULL;
+    *plan = status == FEEDLINE_OK ? made : NULL;
+    if (status != FEEDLINE_OK)
+        plan_free(made);
+    return status;
+}
+
+static void free_steps(step_vec *steps)
+{
+    VEC_EACH (step, steps)
+        if (step->type->destroy)
+            step->type->destroy(step->state);
+    VEC_FREE(steps);
+}
+
+void plan_free(struct plan *plan)
+{
+    if (!plan)
+        return;
+    free_steps(&plan->steps);
+    for (size_t i = 0; i < plan->num_leaves; i++) {
+        struct leaf *leaf = &plan->leaves[i];
+        free_steps(&leaf->steps);
+        if (leaf->source && leaf->source->destroy)
+            leaf->source->destroy(leaf->state);
+        VEC_FREE(&leaf->listing.files);
+        VEC_FREE(&leaf->listing.counts);
+        shard_counts_free(&leaf->counts);
+    }
+    shard_counts_free(&plan->dealt);
+    VEC_FREE(&plan->fields.declared);
+    pipeline_free(&plan->pipeline);
+    arena_free(&plan->arena);
+    pthread_mutex_destroy(&plan->lock);
+    free(plan);
+}
+
+static struct leaf *leaf_of_shard(const struct plan *plan, uint64_t shard)
+{
+    for (size_t i = 0; i < plan->num_leaves; i++)
+        if (shard - plan->leaves[i].first_shard < plan->leaves[i].counts.num_shards)
+            return &plan->leaves[i];
+    return NULL;
+}
+
+feedline_status leaf_open_shard(struct plan *plan, const struct leaf *leaf, uint64_t shard,
+                                struct shard **opened, feedline_error *error)
+{
+    struct shard_request request = {&leaf->listing.files.items[shard], leaf->source, leaf->state};
+    pthread_mutex_lock(&plan->lock);
+    request.holder = leaf->holders[shard];
+    uint64_t expected = leaf->counts.counts[shard];
+    pthread_mutex_unlock(&plan->lock);
+
+    TRY(shard_open(plan->options.storage, &request, opened, error));
+    uint64_t found = (*opened)->count;
+    if (expected == UNKNOWN || found == expected)
+        return FEEDLINE_OK;
+    shard_close(*opened);
+    *opened = NULL;
+    return FAIL(error, FEEDLINE_MISMATCH, "%s has changed: it had %" PRIu64 " records, and has %" PRIu64,
+                request.info->path, expected, found);
+}
+
+feedline_status plan_scan(struct plan *plan, uint64_t shard, uint64_t *count, feedline_error *error)
+{
+    const struct leaf *leaf = leaf_of_shard(plan, shard);
+    if (!leaf || !leaf->source->scan)
+        return FAIL(error, FEEDLINE_FAILED, "the job has no shard %" PRIu64 " to scan", shard);
+    struct shard *opened;
+    TRY(leaf_open_shard(plan, leaf, shard - leaf->first_shard, &opened, error));
+    *count = opened->count;
+    shard_close(opened);
+    plan_learn(plan, shard, *count, NULL);
+    return FEEDLINE_OK;
+}
+
+void plan_learn(struct plan *plan, uint64_t shard, uint64_t count, const char *holder)
+{
+    struct leaf *leaf = leaf_of_shard(plan, shard);
+    LOCK(&plan->lock);
+    if (leaf && shard_counts_set(&leaf->counts, shard - leaf->first_shard, count) && !text_is_empty(holder))
+        leaf->holders[shard - leaf->first_shard] = arena_text(&plan->arena, holder);
+}

@@ -1,0 +1,75 @@
+/* A plan is a job's pipeline made ready to run on this worker: its steps created and its files pinned. Once
+ * built, any number of threads may run it. */
+#pragma once
+
+#include "common/order.h"
+#include "common/pipeline/pipeline.h"
+#include "common/thread.h"
+#include "worker/engine/listing.h"
+#include "worker/engine/setup.h"
+
+struct step {
+    const feedline_operator *type;
+    void *state;
+    uint64_t place; /* in the pipeline; it keys the step's draws */
+    uint64_t window;
+    bool changes_count;
+};
+typedef VEC(struct step) step_vec;
+
+/* A source that reads records: the pipeline's own, or one part of its mix. */
+struct leaf {
+    const feedline_source *source;
+    void *state;
+    feedline_listing listing;
+    uint64_t first_shard, first_file; /* in the job's numbering */
+    struct order_rule rule;
+    step_vec steps; /* a part's own */
+
+    /* Under the plan's lock. */
+    struct shard_counts counts;
+    const char **holders; /* for each shard, the worker that scanned it */
+};
+
+struct plan;
+
+struct plan_options {
+    const char *pipeline;
+    const struct blob *listing; /* an encoded job_listing; NULL lists the files now */
+    struct storage *storage;
+    /* Called, with no lock held, when a split needs a shard's count. It must `plan_learn` it, or fail. */
+    feedline_status (*ask)(void *context, struct plan *plan, uint64_t shard, feedline_error *error);
+    void *context;
+};
+
+struct plan {
+    struct plan_options options;
+    struct pipeline pipeline;
+    struct arena arena;
+    struct leaf *leaves;
+    size_t num_leaves;
+    uint64_t num_shards, num_files;
+    step_vec steps;
+    struct field_set fields;
+    struct job_facts facts;
+    bool skips_bad_records;
+
+    /* For a mix: the parts' shares, and the one shard that its dealt records make. */
+    uint64_t *weights;
+    struct shard_counts dealt;
+
+    pthread_mutex_t lock;
+};
+
+MUST_USE feedline_status plan_build(const struct plan_options *options, struct plan **plan,
+                                    feedline_error *error);
+void plan_free(struct plan *plan); /* NULL is fine */
+
+/* Finds the records of one of the job's shards. */
+MUST_USE feedline_status plan_scan(struct plan *plan, uint64_t shard, uint64_t *count, feedline_error *error);
+
+/* Notes a shard's count. `holder` may be NULL. */
+void plan_learn(struct plan *plan, uint64_t shard, uint64_t count, const char *holder);
+
+MUST_USE feedline_status leaf_open_shard(struct plan *plan, const struct leaf *leaf, uint64_t shard,
+                                         struct shard **opened, feedline_error *error);

@@ -1,0 +1,42 @@
+/* A product is a block that a worker has made, with its memory and its split's outcome. One thread builds
+ * it; once sealed it never changes, and any thread may hold it. */
+#pragma once
+
+#include "common/block.h"
+#include "common/buffer.h"
+#include "worker/engine/sample.h"
+#include "worker/engine/setup.h"
+
+struct growing_column {
+    struct column column;
+    struct buffer *buffer;
+    uint64_t rows;
+    bool varied;
+    u64_list layout;
+};
+
+struct product {
+    atomic_uint references;
+    struct block block; /* once sealed */
+    struct split_outcome outcome;
+    size_t bytes; /* of memory held */
+
+    VEC(struct growing_column) columns;
+    VEC(uint32_t) origins;
+    uint64_t expected_rows;
+    const struct field_set *declared; /* borrowed until it is sealed; may be NULL */
+    struct arena arena;
+};
+
+struct product *product_new(uint64_t expected_rows, const struct field_set *declared);
+
+/* Renders deferred fields in place. A failure leaves the product as it was. */
+MUST_USE feedline_status product_append(struct product *product, feedline_sample *sample,
+                                        feedline_error *error);
+
+/* Keeps only the first rows. */
+void product_truncate(struct product *product, uint64_t rows);
+void product_seal(struct product *product);
+
+struct product *product_retain(struct product *product);
+void product_release(struct product *product); /* NULL is fine */

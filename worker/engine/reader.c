@@ -1,0 +1,235 @@
+#include "worker/engine/reader.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "common/limits.h"
+
+#define BUFFER_BYTES (256 * KIB)
+/* Above this, a system call for each read costs less than a second copy. */
+#define SMALL_READ_BYTES (4 * KIB)
+
+void reader_begin(struct reader *reader, struct plan *plan, struct arena *arena)
+{
+    reader->plan = plan;
+    reader->arena = arena;
+    reader->samples_linger = plan->facts.window > 1;
+    reader->of_leaves.count = 0;
+    for (size_t i = 0; i < plan->num_leaves; i++)
+        VEC_PUSH(&reader->of_leaves, (feedline_reader){reader, &plan->leaves[i]});
+    size_t bytes = plan->num_files / 8 + 1;
+    VEC_RESERVE(&reader->touched_bits, bytes);
+    memset(reader->touched_bits.items, 0, bytes);
+}
+
+static void empty_slot(struct reader_slot *slot)
+{
+    if (slot->shard)
+        shard_close(slot->shard);
+    else
+        file_close(slot->file);
+    *slot = (struct reader_slot){.buffer = slot->buffer};
+}
+
+static void touch(struct reader *reader, const struct leaf *leaf, uint64_t index)
+{
+    uint64_t file = leaf->first_file + index;
+    uint8_t *bits = &reader->touched_bits.items[file / 8], bit = (uint8_t)(1U << file % 8);
+    if (!(*bits & bit))
+        VEC_PUSH(&reader->touched, &leaf->listing.files.items[index]);
+    *bits |= bit;
+}
+
+static struct reader_slot *slot_for(struct reader *reader, const struct leaf *leaf, uint64_t index)
+{
+    return &reader->slots[(leaf->first_file + index) % READER_SLOTS];
+}
+
+static feedline_status open_slot(struct reader *reader, const struct leaf *leaf, uint64_t index,
+                                 struct reader_slot **opened, feedline_error *error)
+{
+    struct reader_slot *slot = *opened = slot_for(reader, leaf, index);
+    if (slot->leaf == leaf && slot->index == index)
+        return FEEDLINE_OK;
+    empty_slot(slot);
+    struct shard *shard = NULL;
+    feedline_file *file = NULL;
+    TRY(leaf->source->scan ? leaf_open_shard(reader->plan, leaf, index, &shard, error)
+                           : listing_open(&leaf->listing, index, &file, error));
+    *slot = (struct reader_slot){leaf, index, shard, shard ? shard->file : file, slot->buffer};
+    touch(reader, leaf, index);
+    return FEEDLINE_OK;
+}
+
+static bool is_buffered(const struct reader_slot *slot, uint64_t offset, uint64_t size)
+{
+    return offset >= slot->buffered_offset && size <= slot->buffered_size &&
+           offset - slot->buffered_offset <= slot->buffered_size - size && slot->buffer;
+}
+
+static feedline_status fill_buffer(struct reader_slot *slot, uint64_t offset, uint64_t size,
+                                   feedline_error *error)
+{
+    if (!slot->buffer)
+        slot->buffer = xmalloc(BUFFER_BYTES);
+    slot->buffered_size = 0;
+    TRY(file_read(slot->file, offset, size, slot->buffer, error));
+    slot->buffered_offset = offset;
+    slot->buffered_size = size;
+    return FEEDLINE_OK;
+}
+
+static bool reads_in_order(const struct reader *reader, const struct leaf *leaf)
+{
+    return !leaf->rule.shuffle && !reader->plan->facts.order.shuffle;
+}
+
+static feedline_status make_record(struct reader *reader, const struct located *where,
+                                   feedline_record *record, struct reader_slot **slot, feedline_error *error)
+{
+    const struct leaf *leaf = &reader->plan->leaves[where->leaf];
+    *record = (feedline_record){.shard = where->place.shard,
+                                .number = where->place.number,
+                                .reader = &reader->of_leaves.items[where->leaf]};
+    *slot = NULL;
+    if (!leaf->source->scan)
+        return FEEDLINE_OK;
+    TRY(open_slot(reader, leaf, record->shard, slot, error));
+    record->file = (*slot)->file;
+    record->index = (*slot)->shard->index;
+    record->index_size = (*slot)->shard->index_size;
+    return FEEDLINE_OK;
+}
+
+/* The buffer changes only here, between records, so what `record_read` returned stays valid. */
+static feedline_status buffer_record(struct reader_slot *slot, const feedline_record *record,
+                                     uint64_t following, feedline_error *error)
+{
+    const struct leaf *leaf = slot->leaf;
+    uint64_t offset, size;
+    leaf->source->extent(leaf->state, record, &offset, &size);
+    if (size > BUFFER_BYTES || is_buffered(slot, offset, size))
+        return FEEDLINE_OK;
+    if (size <= BUFFER_BYTES / 8 && reads_in_order(record->reader->shared, leaf)) {
+        feedline_record last = *record;
+        uint64_t last_offset, last_size;
+        last.number = MIN(record->number + following, slot->shard->count - 1);
+        leaf->source->extent(leaf->state, &last, &last_offset, &last_size);
+        if (last_offset + last_size > offset + size)
+            size = MIN(last_offset + last_size - offset, BUFFER_BYTES);
+    }
+    uint64_t end = file_size(slot->file);
+    return fill_buffer(slot, MIN(offset, end), MIN(size, end - MIN(offset, end)), error);
+}
+
+feedline_status reader_read(struct reader *reader, const struct located *where, uint64_t following,
+                            feedline_sample *sample, feedline_error *error)
+{
+    const struct leaf *leaf = &reader->plan->leaves[where->leaf];
+    feedline_record record;
+    struct reader_slot *slot;
+    TRY(make_record(reader, where, &record, &slot, error));
+    if (slot && leaf->source->extent)
+        TRY(buffer_record(slot, &record, following, error));
+    return leaf->source->read(leaf->state, &record, sample, error);
+}
+
+feedline_status record_read(const feedline_record *record, uint64_t offset, size_t size, const void **data,
+                            feedline_error *error)
+{
+    struct reader *reader = record->reader->shared;
+    struct reader_slot *slot;
+    TRY(open_slot(reader, record->reader->leaf, record->shard, &slot, error));
+    if (is_buffered(slot, offset, size)) {
+        const uint8_t *bytes = slot->buffer + (offset - slot->buffered_offset);
+        *data = reader->samples_linger ? arena_copy(reader->arena, bytes, size) : bytes;
+        return FEEDLINE_OK;
+    }
+    if (size > LIMIT_RECORD_BYTES)
+        return FAIL(error, FEEDLINE_BAD_RECORD, "it has %zu bytes, and the limit for a record is %" PRIu64,
+                    size, LIMIT_RECORD_BYTES);
+    void *into = arena_alloc(reader->arena, size);
+    *data = into;
+    return file_read(slot->file, offset, size, into, error);
+}
+
+feedline_status record_read_file(const feedline_record *record, size_t file, uint64_t offset, size_t size,
+                                 void *into, feedline_error *error)
+{
+    struct reader *reader = record->reader->shared;
+    struct reader_slot *slot;
+    TRY(open_slot(reader, record->reader->leaf, file, &slot, error));
+    if (!is_buffered(slot, offset, size)) {
+        /* With more files than slots, buffers would only push one another out. */
+        bool keeps_slot = slot->leaf->listing.files.count <= READER_SLOTS ||
+                          slot->leaf->counts.num_shards == slot->leaf->listing.files.count;
+        uint64_t left = file_size(slot->file) - MIN(offset, file_size(slot->file));
+        if (size > SMALL_READ_BYTES || size >= left || !keeps_slot || !reads_in_order(reader, slot->leaf))
+            return file_read(slot->file, offset, size, into, error);
+        TRY(fill_buffer(slot, offset, MIN(left, BUFFER_BYTES / 4), error));
+    }
+    memcpy(into, slot->buffer + (offset - slot->buffered_offset), size);
+    return FEEDLINE_OK;
+}
+
+void record_prefetch_file(const feedline_record *record, size_t file, uint64_t offset, uint64_t size)
+{
+    struct reader_slot *slot;
+    feedline_error again_at_the_read;
+    if (open_slot(record->reader->shared, record->reader->leaf, file, &slot, &again_at_the_read) ==
+        FEEDLINE_OK)
+        file_prefetch(slot->file, offset, size);
+}
+
+void reader_prefetch(struct reader *reader, const struct located *where)
+{
+    const struct leaf *leaf = &reader->plan->leaves[where->leaf];
+    feedline_record record;
+    struct reader_slot *slot;
+    feedline_error again_at_the_read;
+    if (make_record(reader, where, &record, &slot, &again_at_the_read) != FEEDLINE_OK)
+        return;
+    if (slot && leaf->source->extent) {
+        uint64_t offset, size;
+        leaf->source->extent(leaf->state, &record, &offset, &size);
+        file_prefetch(slot->file, offset, size);
+    } else if (leaf->source->prefetch) {
+        leaf->source->prefetch(leaf->state, &record);
+    }
+}
+
+void reader_describe(struct reader *reader, const struct located *where, char *text, size_t size)
+{
+    const struct leaf *leaf = &reader->plan->leaves[where->leaf];
+    char own[2048];
+    snprintf(own, sizeof own, "record %" PRIu64, where->place.number);
+    feedline_record record;
+    struct reader_slot *slot;
+    feedline_error ignored;
+    if (leaf->source->describe && make_record(reader, where, &record, &slot, &ignored) == FEEDLINE_OK)
+        leaf->source->describe(leaf->state, &record, own, sizeof own);
+    if (leaf->source->scan)
+        snprintf(text, size, "%s, %s", listing_path(&leaf->listing, where->place.shard), own);
+    else
+        snprintf(text, size, "%s", own);
+}
+
+feedline_status reader_end(struct reader *reader, feedline_error *error)
+{
+    for (size_t i = 0; i < READER_SLOTS; i++)
+        empty_slot(&reader->slots[i]);
+    size_t count = reader->touched.count;
+    reader->touched.count = 0;
+    for (size_t i = 0; i < count; i++)
+        TRY(storage_verify(reader->plan->options.storage, reader->touched.items[i], error));
+    return FEEDLINE_OK;
+}
+
+void reader_free(struct reader *reader)
+{
+    for (size_t i = 0; i < READER_SLOTS; i++)
+        free(reader->slots[i].buffer);
+    VEC_FREE(&reader->of_leaves);
+    VEC_FREE(&reader->touched);
+    VEC_FREE(&reader->touched_bits);
+}

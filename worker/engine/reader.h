@@ -1,0 +1,47 @@
+/* One thread's access to records during a split: a few open shards, read-ahead, and the list of the files
+ * that it touched. It keeps its buffers from one split to the next. */
+#pragma once
+
+#include "worker/engine/locator.h"
+#include "worker/engine/sample.h"
+
+enum { READER_SLOTS = 4 };
+
+struct reader_slot {
+    const struct leaf *leaf; /* NULL while the slot is empty */
+    uint64_t index;
+    struct shard *shard; /* for a source that scans */
+    feedline_file *file;
+    uint8_t *buffer;
+    uint64_t buffered_offset, buffered_size;
+};
+
+/* A record's `reader` is its leaf's, so that a record kept by a deferred field finds its files again. */
+struct feedline_reader {
+    struct reader *shared;
+    const struct leaf *leaf;
+};
+
+struct reader {
+    struct plan *plan;
+    struct arena *arena; /* the samples' */
+    bool samples_linger; /* a window keeps them after the next record is read */
+    VEC(feedline_reader) of_leaves;
+    struct reader_slot slots[READER_SLOTS];
+    VEC(const struct file_info *) touched;
+    VEC(uint8_t) touched_bits; /* by the job's numbering of files */
+};
+
+void reader_begin(struct reader *reader, struct plan *plan, struct arena *arena);
+
+/* `following` is how many more positions the split has. */
+MUST_USE feedline_status reader_read(struct reader *reader, const struct located *where, uint64_t following,
+                                     feedline_sample *sample, feedline_error *error);
+void reader_prefetch(struct reader *reader, const struct located *where);
+
+/* Names the record as a person would look for it. */
+void reader_describe(struct reader *reader, const struct located *where, char *text, size_t size);
+
+/* Closes the shards, and fails if any file that was read is no longer the one that was listed. */
+MUST_USE feedline_status reader_end(struct reader *reader, feedline_error *error);
+void reader_free(struct reader *reader);

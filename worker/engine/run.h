@@ -1,0 +1,23 @@
+/* Computes a split: a pure function from a plan, a seed, an epoch and a range of positions to a block. */
+#pragma once
+
+#include "worker/engine/plan.h"
+#include "worker/engine/product.h"
+
+/* Memory that one thread at a time uses for split after split. */
+struct runner;
+
+struct runner *runner_new(void);
+void runner_free(struct runner *runner);
+
+struct run_request {
+    struct plan *plan;
+    uint64_t seed, epoch;
+    struct split split;
+    const atomic_bool *cancelled;
+};
+
+/* A fault that any worker would meet is no failure here: it is part of the product, after the rows that
+ * came before it. Only FEEDLINE_CANCELLED and FEEDLINE_UNAVAILABLE leave no product. */
+MUST_USE feedline_status run_split(struct runner *runner, const struct run_request *request,
+                                   struct product **product, feedline_error *error);
