@@ -23,7 +23,8 @@ subdir('flags')
 
 common = declare_dependency(
   link_with: static_library('common', common_sources, schema_sources,
-    include_directories: includes, dependencies: common_deps, pic: true),
+    include_directories: includes, dependencies: common_deps, pic: true,
+    implicit_include_directories: false),
   include_directories: includes,
   dependencies: common_deps)
 

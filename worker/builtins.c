@@ -21,5 +21,5 @@ feedline_status builtins_register(feedline_error *error)
         operators[num_operators++] = &name##_operator;
     BUILTIN_SOURCES(LIST_SOURCE)
     BUILTIN_OPERATORS(LIST_OPERATOR)
-    return registry_add(&plugin, "the worker", error);
+    return registry_add(&plugin, NULL, error);
 }
