@@ -159,23 +159,16 @@ static void read_arguments(const struct command *command, int argc, char **argv,
 
 static const char *read_token(const struct command *command, const char *path)
 {
-    FILE *file = fopen(path, "re");
-    char *token = arena_zeroed(&flags_arena, LONGEST_TOKEN + 1, 1);
-    size_t size = file ? fread(token, 1, LONGEST_TOKEN + 1, file) : 0;
-    if (!file || ferror(file))
-        flags_refuse(command, "cannot read the token file %s: %m", path);
-    fclose(file);
-    if (size > LONGEST_TOKEN)
-        flags_refuse(command, "the token file %s is over the limit of %d bytes", path, LONGEST_TOKEN);
-    if (strlen(token) != size)
-        flags_refuse(command, "the token file %s has a zero byte: save it as ASCII or UTF-8 text", path);
+    AUTO(free_pointer) char *token = NULL;
+    feedline_error error;
+    if (flags_read_file(path, LONGEST_TOKEN, &token, &error))
+        flags_refuse(command, "--token-file: %s", error.message);
+    size_t size = strlen(token);
     while (size && isspace((uint8_t)token[size - 1]))
-        token[--size] = '\0';
-    if (strncmp(token, "\xEF\xBB\xBF", 3) == 0) /* a byte order mark */
-        token += 3;
-    if (!*token)
-        flags_refuse(command, "the token file %s is empty", path);
-    return token;
+        size--;
+    if (!size)
+        flags_refuse(command, "--token-file: %s is empty", path);
+    return arena_text_n(&flags_arena, token, size);
 }
 
 static void answer_and_exit(const struct command *command, const struct subcommand *subcommands,

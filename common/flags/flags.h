@@ -49,6 +49,11 @@ struct invocation flags_parse(const struct command *command, int argc, char **ar
 __attribute__((noreturn))
 PRINTF(2, 3) void flags_refuse(const struct command *command, const char *format, ...);
 
+/* The text of a file or pipe that the command line names, without a byte order mark. The caller frees it.
+ * Every fault is FEEDLINE_INVALID. */
+MUST_USE feedline_status flags_read_file(const char *path, uint64_t limit, char **text,
+                                         feedline_error *error);
+
 /* One of a program's commands. `run` gets the arguments from the command's word on. */
 struct subcommand {
     const struct command *command;

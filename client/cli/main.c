@@ -1,0 +1,25 @@
+#include "client/cli/commands.h"
+#include "client/cli/jobserver.h"
+
+static const struct command program = {
+    .name = "feedline",
+    .operands = "COMMAND [OPTIONS]",
+    .summary = "Feed training jobs from a pool of CPU workers.",
+    .details = "`feedline COMMAND --help` explains each. To try a pipeline on this machine alone:\n\n"
+               "  feedline read pipeline.json\n",
+};
+
+static const struct subcommand subcommands[] = {
+    {&up_command, up_main},
+    {&read_command, read_main},
+    {&register_command, register_main},
+    {&describe_command, describe_main},
+    {&export_command, export_main},
+    {&jobserver_command, jobserver_main},
+    {NULL},
+};
+
+int main(int argc, char **argv)
+{
+    return flags_dispatch(&program, subcommands, argc, argv);
+}

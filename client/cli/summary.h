@@ -1,0 +1,14 @@
+/* What `read` saw, for people. A summary is ready when zeroed. */
+#pragma once
+
+#include <feedline/client.h>
+
+#include "client/cli/output.h"
+
+struct summary {
+    struct seen_field *fields;
+};
+
+void summary_add(struct summary *summary, const feedline_element *element);
+void summary_write(struct summary *summary, const feedline_stats *stats, struct output *output);
+void summary_free(struct summary *summary);

@@ -1,0 +1,202 @@
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "client/cli/commands.h"
+#include "client/cli/jobserver_host.h"
+#include "client/cli/session.h"
+#include "client/cli/supervisor.h"
+#include "common/limits.h"
+#include "common/log.h"
+#include "common/rpc/rpc.h"
+#include "common/text.h"
+#include "common/thread.h"
+
+#define SHARED_MEMORY_BYTES (2 * GIB)
+#define LEAST_MEMORY_BYTES (256 * MIB)
+
+enum stage { STAGE_DISPATCHER, STAGE_WORKERS };
+
+/* The servers check the values that are only passed on. */
+struct up {
+    uint64_t workers, memory, owner;
+    const char *listen, *db, *worker_timeout, *http, *advertise, *threads, *cache_dir, *jobserver;
+    const char **tags, **allow, **plugins, **worker_command;
+    bool insecure;
+
+    struct invocation invocation;
+    struct supervisor supervisor;
+    struct jobserver_host *pool;
+};
+
+#define AT(member) offsetof(struct up, member)
+
+static const struct flag up_flags[] = {
+    {"workers", FLAG_NUMBER, AT(workers), "N", "how many workers (default 1)", 0, MOST_LOCAL_WORKERS},
+    {"listen", FLAG_TEXT, AT(listen), "HOST:PORT",
+     "the dispatcher's address; port 0 is any, and the workers listen on that host too (default "
+     "127.0.0.1:5050)"},
+    {"db", FLAG_TEXT, AT(db), "FILE", "keep the dispatcher's state here (default: in memory)"},
+    {"worker-timeout", FLAG_TEXT, AT(worker_timeout), "S", "a worker that is silent for this long is lost"},
+    {"http", FLAG_TEXT, AT(http), "HOST:PORT", "serve the dashboard and the metrics"},
+    {"insecure", FLAG_SWITCH, AT(insecure), NULL, "listen beyond loopback with no token and no mutual TLS"},
+    {"advertise", FLAG_TEXT, AT(advertise), "HOST", "this machine's name, as clients reach it"},
+    {"threads", FLAG_TEXT, AT(threads), "N", "for each worker (default: the workers share the cores)"},
+    {"jobserver", FLAG_TEXT, AT(jobserver), "SPEC", "join this pool of CPU slots instead of hosting one"},
+    {"memory", FLAG_SIZE, AT(memory), "SIZE",
+     "for each worker's finished samples (default: its share of 2G, at least 256M)", 1},
+    {"cache-dir", FLAG_TEXT, AT(cache_dir), "DIR", "where the workers keep indexes and unpacked shards"},
+    {"tag", FLAG_TEXTS, AT(tags), "TAG", "a tag that readers can choose the workers by"},
+    {"allow", FLAG_TEXTS, AT(allow), "PREFIX", "confine the workers to these folders and URL prefixes"},
+    {"plugin", FLAG_TEXTS, AT(plugins), "FILE.so", "load a plugin in the workers"},
+    /* For private clusters. */
+    {"owner", FLAG_NUMBER, AT(owner), "PID", NULL, 1, INT32_MAX},
+    {"worker-command", FLAG_TEXTS, AT(worker_command), "WORD", NULL},
+    {NULL},
+};
+
+const struct command up_command = {
+    .name = "feedline up",
+    .operands = "[-- WORKER_OPTION...]",
+    .summary = "Run a dispatcher and workers on this machine.",
+    .details = "It prints `listening on HOST:PORT` once every worker has registered, starts again any server "
+               "that dies, and stops them all on SIGINT or SIGTERM. What follows `--` goes to each "
+               "feedline-worker.\n\n"
+               "  feedline up --workers 4 &\n"
+               "  feedline read train.json --dispatcher 127.0.0.1:5050\n",
+    .flags = up_flags,
+};
+
+static void pass(word_list *command, const char *flag, const char *value)
+{
+    if (value)
+        VEC_PUSH(command, xformat("--%s=%s", flag, value));
+}
+
+static void pass_each(word_list *command, const char *flag, const char **values)
+{
+    for (; values && *values; values++)
+        pass(command, flag, *values);
+}
+
+static void add_words(word_list *command, const char *const *words)
+{
+    for (; *words; words++)
+        VEC_PUSH(command, xstrdup(*words));
+}
+
+static word_list server_command(const struct up *up, const char *program, const char *const *instead)
+{
+    word_list command = {0};
+    if (instead) {
+        add_words(&command, instead);
+    } else {
+        AUTO(free_pointer) char *folder = command_folder();
+        VEC_PUSH(&command, xformat("%s/%s", folder, program));
+    }
+    pass(&command, "log-level", up->invocation.log_level);
+    pass(&command, "log-format", up->invocation.log_format);
+    pass(&command, "tls-cert", up->invocation.access.tls_cert);
+    pass(&command, "tls-key", up->invocation.access.tls_key);
+    pass(&command, "tls-ca", up->invocation.access.tls_ca);
+    if (up->insecure)
+        VEC_PUSH(&command, xstrdup("--insecure"));
+    return command;
+}
+
+static word_list dispatcher_command(const struct up *up)
+{
+    word_list command = server_command(up, "feedline-dispatcher", NULL);
+    pass(&command, "listen", up->listen);
+    pass(&command, "db", up->db);
+    pass(&command, "worker-timeout", up->worker_timeout);
+    pass(&command, "http", up->http);
+    return command;
+}
+
+static word_list worker_command(const struct up *up, struct address dispatcher)
+{
+    struct address any_port = dispatcher;
+    any_port.port = 0;
+    /* A certificate names the machine, never the wildcard. */
+    if (up->advertise && up->invocation.access.tls_ca && address_is_wildcard(&dispatcher))
+        snprintf(dispatcher.host, sizeof dispatcher.host, "%s", up->advertise);
+    AUTO(free_pointer) char *listen = address_format(&any_port);
+    AUTO(free_pointer) char *dial = address_format(&dispatcher);
+    uint64_t memory = up->memory ? up->memory : MAX(SHARED_MEMORY_BYTES / up->workers, LEAST_MEMORY_BYTES);
+
+    word_list command = server_command(up, "feedline-worker", up->worker_command);
+    pass(&command, "dispatcher", dial);
+    pass(&command, "listen", listen);
+    pass(&command, "advertise", up->advertise);
+    pass(&command, "threads", up->threads);
+    pass(&command, "jobserver", up->pool ? jobserver_host_spec(up->pool) : up->jobserver);
+    VEC_PUSH(&command, xformat("--memory=%" PRIu64, memory));
+    pass(&command, "cache-dir", up->cache_dir);
+    pass_each(&command, "tag", up->tags);
+    pass_each(&command, "allow", up->allow);
+    pass_each(&command, "plugin", up->plugins);
+    add_words(&command, (const char *const *)up->invocation.operands);
+    return command;
+}
+
+static feedline_status host_pool(struct up *up, feedline_error *error)
+{
+    if (up->workers < 2 || up->threads || up->jobserver || !text_is_empty(getenv("FEEDLINE_JOBSERVER")))
+        return FEEDLINE_OK;
+    return jobserver_host_start(MIN(thread_usable_cores(), JOBSERVER_MOST_SLOTS), (unsigned)up->workers,
+                                &up->pool, error);
+}
+
+static feedline_status start_servers(struct up *up, feedline_error *error)
+{
+    /* Not a flag, because every user can read a command line. */
+    if (up->invocation.access.token)
+        setenv("FEEDLINE_TOKEN", up->invocation.access.token, true);
+    struct child *dispatcher =
+        supervisor_add(&up->supervisor, xstrdup("the dispatcher"), dispatcher_command(up), STAGE_DISPATCHER);
+    TRY(supervisor_await(&up->supervisor, error));
+    /* If it has to start again, it must come back on the port that it got. */
+    pass(&dispatcher->command, "listen", dispatcher->address);
+
+    struct address address;
+    TRY(address_parse(dispatcher->address, true, &address, error));
+    TRY(host_pool(up, error));
+    for (uint64_t i = 1; i <= up->workers; i++)
+        supervisor_add(&up->supervisor, xformat("worker %" PRIu64, i), worker_command(up, address),
+                       STAGE_WORKERS);
+    TRY(supervisor_await(&up->supervisor, error));
+    printf("listening on %s\n", dispatcher->address);
+    fflush(stdout);
+    return FEEDLINE_OK;
+}
+
+static feedline_status run(struct up *up, feedline_error *error)
+{
+    TRY(supervisor_open(&up->supervisor, (pid_t)up->owner, error));
+    feedline_status status = start_servers(up, error);
+    if (status == FEEDLINE_OK)
+        supervisor_run(&up->supervisor);
+    supervisor_close(&up->supervisor);
+    jobserver_host_stop(up->pool);
+    return status == FEEDLINE_CANCELLED ? FEEDLINE_OK : status;
+}
+
+int up_main(int argc, char **argv)
+{
+    struct up up = {.workers = 1};
+    up.invocation = flags_parse(&up_command, argc, argv, &up);
+    if (up.invocation.num_operands && up.invocation.operands[0][0] != '-')
+        flags_refuse(&up_command, "unexpected argument \"%s\"", up.invocation.operands[0]);
+    /* An owner's pipes and sockets must close when the owner closes them. */
+    if (up.owner)
+        syscall(SYS_close_range, STDERR_FILENO + 1, ~0U, 0);
+
+    feedline_error error;
+    feedline_status status = run(&up, &error);
+    if (status == FEEDLINE_OK || !up.owner)
+        return command_finish(status, &error);
+    printf("%s; see stderr for its log\n", error.message);
+    return error_exit_code(status);
+}

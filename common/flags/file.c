@@ -1,0 +1,32 @@
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "common/flags/internal.h"
+
+static const char byte_order_mark[] = "\xEF\xBB\xBF";
+
+static void close_stream(FILE **stream)
+{
+    if (*stream)
+        fclose(*stream);
+}
+
+feedline_status flags_read_file(const char *path, uint64_t limit, char **text, feedline_error *error)
+{
+    AUTO(close_stream) FILE *file = fopen(path, "re");
+    AUTO(vec_cleanup) VEC(char) bytes = {0};
+    char chunk[BUFSIZ];
+    for (size_t size; file && (size = fread(chunk, 1, sizeof chunk, file));) {
+        if (bytes.count + size > limit)
+            return FAIL(error, FEEDLINE_INVALID, "%s is over the limit of %" PRIu64 " bytes", path, limit);
+        if (memchr(chunk, '\0', size))
+            return FAIL(error, FEEDLINE_INVALID, "%s has a zero byte: it must be text, saved as UTF-8", path);
+        VEC_APPEND(&bytes, chunk, size);
+    }
+    if (!file || ferror(file))
+        return FAIL(error, FEEDLINE_INVALID, "cannot read %s: %m", path);
+    VEC_PUSH(&bytes, '\0');
+    size_t mark = strlen(byte_order_mark);
+    *text = xstrdup(bytes.items + (strncmp(bytes.items, byte_order_mark, mark) == 0 ? mark : 0));
+    return FEEDLINE_OK;
+}
