@@ -61,6 +61,11 @@ def children_of(pid):
     return children
 
 
+def servers_of(pid, role):
+    """The ids of the children of a `feedline up` that are a "dispatcher" or a "worker"."""
+    return {child for child, words in children_of(pid).items() if words and words[0].endswith(f"-{role}")}
+
+
 def has_ended(pid):
     """True of a zombie too: an orphan stays one wherever init does not reap."""
     try:
