@@ -1,1 +1,27 @@
-worker_sources += files()
+worker_sources += files(
+  'codecs.c',
+  'crop.c',
+  'decode_image.c',
+  'exif.c',
+  'filter.c',
+  'image_field.c',
+  'jpeg.c',
+  'jpeg_huffman.c',
+  'jpeg_scan.c',
+  'kernels.c',
+  'kernels_avx2.c',
+  'normalize.c',
+  'plane.c',
+  'png.c',
+  'random_box.c',
+  'random_flip.c',
+  'random_resized_crop.c',
+  'recipe.c',
+  'render.c',
+  'resample.c',
+  'resize.c',
+  'scratch.c',
+  'webp.c',
+)
+image_codecs = [dependency('libjpeg'), dependency('libpng'), dependency('libwebp'), dependency('libwebpdemux')]
+worker_deps += image_codecs

@@ -1,0 +1,86 @@
+#include "worker/ops/image/image_field.h"
+
+#include "common/limits.h"
+#include "common/tensor.h"
+
+/* Taken for [height, width, channels], such a tensor would be silently cut and mirrored the wrong way. */
+static bool looks_channels_first(const feedline_field_type *type)
+{
+    return type->rank == 3 && (type->shape[0] == 1 || type->shape[0] == 3) &&
+           (type->shape[2] > 4 || (type->shape[2] < 0 && dtype_is_float(type->dtype)));
+}
+
+static feedline_status check_type(const struct image_field *image, const feedline_field_type *type,
+                                  feedline_status fault, feedline_error *error)
+{
+    if (dtype_is_text(type->dtype)) {
+        error_set(error, fault, "field \"%s\" must be an image, but it is %s", image->name,
+                  dtype_name(type->dtype));
+        return error_hint(error, "put decode_image before this operator");
+    }
+    if (type->rank >= 0 && type->rank != 2 && type->rank != 3)
+        return FAIL(error, fault,
+                    "field \"%s\" must be [height, width, channels] or [height, width], but it is %s",
+                    image->name, shape_text(type->rank, type->shape).text);
+    if (looks_channels_first(type)) {
+        error_set(error, fault, "field \"%s\" is %s, which looks like [channels, height, width]", image->name,
+                  shape_text(type->rank, type->shape).text);
+        return error_hint(error,
+                          "image operators take channels last: make \"layout\": \"chw\" the last of them");
+    }
+    if (image->dtypes == ONLY_UINT8 && type->dtype != FEEDLINE_UINT8 && type->dtype != FEEDLINE_ANY_DTYPE) {
+        error_set(error, fault, "field \"%s\" must be uint8, but it is %s", image->name,
+                  dtype_name(type->dtype));
+        return error_hint(error, "put this operator before any normalize, or cast the field to uint8");
+    }
+    return FEEDLINE_OK;
+}
+
+feedline_status image_field_setup(struct image_field *image, const feedline_setup *setup,
+                                  enum image_dtypes dtypes, feedline_field_type *type, feedline_error *error)
+{
+    *image = (struct image_field){setup_text(setup, "field"), dtypes};
+    TRY(setup_need(setup, image->name, type, error));
+    TRY(check_type(image, type, FEEDLINE_INVALID, error));
+    if (dtypes == ONLY_UINT8)
+        type->dtype = FEEDLINE_UINT8;
+    if (type->rank < 0)
+        type->shape[0] = type->shape[1] = -1;
+    return FEEDLINE_OK;
+}
+
+void image_field_declare(const struct image_field *image, feedline_setup *setup, feedline_field_type type,
+                         int64_t height, int64_t width)
+{
+    type.shape[0] = height;
+    type.shape[1] = width;
+    type.ragged = type.ragged && (height < 0 || width < 0);
+    setup_declare(setup, image->name, &type);
+}
+
+feedline_status image_field_get(const struct image_field *image, feedline_sample *sample,
+                                struct field **field, feedline_error *error)
+{
+    TRY(sample_need(sample, image->name, field, error));
+    const feedline_tensor *tensor = &(*field)->tensor;
+    feedline_field_type type = {.dtype = tensor->dtype, .rank = tensor->rank};
+    memcpy(type.shape, tensor->shape, (size_t)tensor->rank * sizeof *type.shape);
+    /* The wrong kind of field is the pipeline's fault, and skipping would hide it. */
+    TRY(check_type(image, &type, FEEDLINE_FAILED, error));
+    if (!tensor->size)
+        return FAIL(error, FEEDLINE_BAD_RECORD, "field \"%s\" is %s, and has no pixels", image->name,
+                    shape_text(tensor->rank, tensor->shape).text);
+    return FEEDLINE_OK;
+}
+
+feedline_status image_size_setting(const feedline_setup *setup, int64_t *height, int64_t *width,
+                                   feedline_error *error)
+{
+    const json_t *size = json_object_get(setup->settings, "size");
+    *height = json_integer_value(json_array_get(size, 0));
+    *width = json_integer_value(json_array_get(size, 1));
+    if ((uint64_t)(*height * *width) > LIMIT_IMAGE_PIXELS)
+        return FAIL(error, FEEDLINE_INVALID, "\"size\" is past the limit of %zu pixels",
+                    (size_t)LIMIT_IMAGE_PIXELS);
+    return FEEDLINE_OK;
+}

@@ -1,0 +1,30 @@
+/* The field that an image operator works on: [height, width, channels] or [height, width]. It is checked
+ * when the pipeline is set up, as far as its type is known, and again in each sample. */
+#pragma once
+
+#include "worker/engine/sample.h"
+#include "worker/engine/setup.h"
+
+enum image_dtypes { ANY_NUMBERS, ONLY_UINT8 };
+
+struct image_field {
+    const char *name;
+    enum image_dtypes dtypes;
+};
+
+/* Reads the setting `field`, and gives what is known of it. */
+MUST_USE feedline_status image_field_setup(struct image_field *image, const feedline_setup *setup,
+                                           enum image_dtypes dtypes, feedline_field_type *type,
+                                           feedline_error *error);
+
+/* Declares the field as `type` with a new size, -1 where it varies. */
+void image_field_declare(const struct image_field *image, feedline_setup *setup, feedline_field_type type,
+                         int64_t height, int64_t width);
+
+/* The field as it is, perhaps deferred. It has at least one pixel. */
+MUST_USE feedline_status image_field_get(const struct image_field *image, feedline_sample *sample,
+                                         struct field **field, feedline_error *error);
+
+/* Reads the setting `size`, when it is [height, width]. */
+MUST_USE feedline_status image_size_setting(const feedline_setup *setup, int64_t *height, int64_t *width,
+                                            feedline_error *error);

@@ -1,0 +1,92 @@
+/* normalize works out once what each of the 256 levels becomes, in double precision. */
+#include <inttypes.h>
+
+#include "common/tensor.h"
+#include "worker/builtins.h"
+#include "worker/ops/image/image_field.h"
+#include "worker/ops/image/recipe.h"
+
+struct normalize {
+    struct image_field image;
+    struct normalization normalization;
+};
+
+static double channel_setting(const json_t *values, size_t channel)
+{
+    return json_number_value(json_array_get(values, channel % json_array_size(values)));
+}
+
+static feedline_status build_tables(struct normalization *normalization, feedline_setup *setup,
+                                    feedline_error *error)
+{
+    const json_t *means = json_object_get(setup->settings, "mean"),
+                 *stds = json_object_get(setup->settings, "std");
+    size_t num_means = json_array_size(means), num_stds = json_array_size(stds);
+    if (num_means != num_stds && num_means > 1 && num_stds > 1)
+        return FAIL(error, FEEDLINE_INVALID, "\"mean\" has %zu values, but \"std\" has %zu", num_means,
+                    num_stds);
+
+    size_t item_size = dtype_size(normalization->dtype);
+    normalization->num_tables = MAX(num_means, num_stds);
+    uint8_t *item = normalization->tables =
+        arena_alloc(setup->arena, normalization->num_tables * 256 * item_size);
+    for (size_t channel = 0; channel < normalization->num_tables; channel++) {
+        double mean = channel_setting(means, channel), std = channel_setting(stds, channel);
+        for (int level = 0; level < 256; level++, item += item_size)
+            if (!item_store(normalization->dtype, (level / 255.0 - mean) / std, item))
+                return FAIL(error, FEEDLINE_INVALID,
+                            "a mean of %g and a std of %g give values too large for %s", mean, std,
+                            dtype_name(normalization->dtype));
+    }
+    return FEEDLINE_OK;
+}
+
+/* -1 if it is not known. */
+static int64_t channels_of(int32_t rank, const int64_t *shape)
+{
+    if (rank < 0)
+        return -1;
+    return rank == 3 ? shape[2] : 1;
+}
+
+static feedline_status check_channels(const struct normalize *normalize, int64_t channels,
+                                      feedline_status fault, feedline_error *error)
+{
+    size_t values = normalize->normalization.num_tables;
+    if (channels >= 0 && values != 1 && values != (size_t)channels)
+        return FAIL(error, fault, "\"mean\" and \"std\" are for %zu channels, but field \"%s\" has %" PRId64,
+                    values, normalize->image.name, channels);
+    return FEEDLINE_OK;
+}
+
+static feedline_status create(feedline_setup *setup, void **state, feedline_error *error)
+{
+    struct normalize *normalize = *state = arena_alloc(setup->arena, sizeof *normalize);
+    struct normalization *normalization = &normalize->normalization;
+    normalization->dtype = dtype_named(setup_text(setup, "dtype"));
+    normalization->channels_first = text_equal(setup_text(setup, "layout"), "chw");
+    TRY(build_tables(normalization, setup, error));
+
+    feedline_field_type type;
+    TRY(image_field_setup(&normalize->image, setup, ONLY_UINT8, &type, error));
+    int64_t channels = channels_of(type.rank, type.shape);
+    TRY(check_channels(normalize, channels, FEEDLINE_INVALID, error));
+    if (normalization->channels_first)
+        type = (feedline_field_type){.rank = 3, {channels, type.shape[0], type.shape[1]}, type.ragged};
+    type.dtype = normalization->dtype;
+    setup_declare(setup, normalize->image.name, &type);
+    return FEEDLINE_OK;
+}
+
+static feedline_status apply(void *state, feedline_sample *sample, feedline_error *error)
+{
+    const struct normalize *normalize = state;
+    struct field *field;
+    TRY(image_field_get(&normalize->image, sample, &field, error));
+    TRY(check_channels(normalize, channels_of(field->tensor.rank, field->tensor.shape), FEEDLINE_BAD_RECORD,
+                       error));
+    return recipe_normalize(sample, field, &normalize->normalization, error);
+}
+
+const feedline_operator normalize_operator = {
+    .size = sizeof(feedline_operator), .name = "normalize", .create = create, .apply = apply};

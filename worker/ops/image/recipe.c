@@ -1,0 +1,148 @@
+#include "worker/ops/image/recipe.h"
+
+#include <inttypes.h>
+
+#include "common/limits.h"
+#include "common/tensor.h"
+
+static struct axis *rows_of(struct recipe *recipe)
+{
+    return recipe->transposed ? &recipe->across : &recipe->down;
+}
+
+static struct axis *columns_of(struct recipe *recipe)
+{
+    return recipe->transposed ? &recipe->down : &recipe->across;
+}
+
+static bool is_resized(const struct recipe *recipe)
+{
+    return recipe->down.length != recipe->down.scaled || recipe->across.length != recipe->across.scaled;
+}
+
+static void update_size(feedline_tensor *tensor)
+{
+    tensor->size = tensor_items(tensor) * dtype_size(tensor->dtype);
+}
+
+static void update_shape(struct field *field, struct recipe *recipe)
+{
+    field->tensor.shape[0] = rows_of(recipe)->count;
+    field->tensor.shape[1] = columns_of(recipe)->count;
+    update_size(&field->tensor);
+}
+
+static struct recipe *attach_recipe(feedline_sample *sample, struct field *field, size_t height, size_t width)
+{
+    struct recipe *recipe = sample_alloc(sample, sizeof *recipe);
+    *recipe = (struct recipe){.deferred = {recipe_render},
+                              .down = axis_whole((int64_t)height),
+                              .across = axis_whole((int64_t)width)};
+    field->deferred = &recipe->deferred;
+    field->tensor.data = NULL;
+    return recipe;
+}
+
+void recipe_start(feedline_sample *sample, struct field *field, const struct encoded_image *file,
+                  struct orientation orientation)
+{
+    field->tensor = (feedline_tensor){FEEDLINE_UINT8, .rank = 3, .shape[2] = (int64_t)file->channels};
+    struct recipe *recipe = attach_recipe(sample, field, file->height, file->width);
+    recipe->file = *file;
+    recipe->down.reversed = orientation.mirror_rows;
+    recipe->across.reversed = orientation.mirror_columns;
+    recipe->transposed = orientation.transpose;
+    update_shape(field, recipe);
+}
+
+/* Renders the field, and starts a recipe from its pixels. */
+static feedline_status start_afresh(feedline_sample *sample, struct field *field, struct recipe **recipe,
+                                    feedline_error *error)
+{
+    TRY(sample_render(sample, field, error));
+    const feedline_tensor *tensor = &field->tensor;
+    size_t height = (size_t)tensor->shape[0], width = (size_t)tensor->shape[1];
+    struct plane pixels = plane_over(tensor->data, height, width, tensor->size / height / width);
+    *recipe = attach_recipe(sample, field, height, width);
+    (*recipe)->pixels = pixels;
+    return FEEDLINE_OK;
+}
+
+static feedline_status open_recipe(feedline_sample *sample, struct field *field, struct recipe **recipe,
+                                   feedline_error *error)
+{
+    if (!field->deferred || field->deferred->render != recipe_render)
+        return start_afresh(sample, field, recipe, error);
+    *recipe = CONTAINER_OF(field->deferred, struct recipe, deferred);
+    if ((*recipe)->normalization && (*recipe)->normalization->channels_first)
+        return start_afresh(sample, field, recipe, error);
+    return FEEDLINE_OK;
+}
+
+static void crop_axis(struct axis *axis, int64_t offset, int64_t count)
+{
+    axis->first += axis->reversed ? axis->count - offset - count : offset;
+    axis->count = count;
+}
+
+feedline_status recipe_crop(feedline_sample *sample, struct field *field, struct box box,
+                            feedline_error *error)
+{
+    struct recipe *recipe;
+    TRY(open_recipe(sample, field, &recipe, error));
+    crop_axis(rows_of(recipe), (int64_t)box.top, (int64_t)box.height);
+    crop_axis(columns_of(recipe), (int64_t)box.left, (int64_t)box.width);
+    update_shape(field, recipe);
+    return FEEDLINE_OK;
+}
+
+static void resize_axis(struct axis *axis, int64_t size)
+{
+    *axis = (struct axis){.start = axis->start + axis->first,
+                          .length = axis->count,
+                          .scaled = size,
+                          .count = size,
+                          .reversed = axis->reversed};
+}
+
+feedline_status recipe_resize(feedline_sample *sample, struct field *field, int64_t height, int64_t width,
+                              feedline_error *error)
+{
+    if ((uint64_t)(height * width) > LIMIT_IMAGE_PIXELS)
+        return FAIL(error, FEEDLINE_BAD_RECORD,
+                    "the result would be %" PRId64 " pixels high and %" PRId64
+                    " wide, and the limit is %zu in all",
+                    height, width, (size_t)LIMIT_IMAGE_PIXELS);
+    struct recipe *recipe;
+    TRY(open_recipe(sample, field, &recipe, error));
+    if (is_resized(recipe))
+        TRY(start_afresh(sample, field, &recipe, error));
+    resize_axis(rows_of(recipe), height);
+    resize_axis(columns_of(recipe), width);
+    update_shape(field, recipe);
+    return FEEDLINE_OK;
+}
+
+feedline_status recipe_flip(feedline_sample *sample, struct field *field, feedline_error *error)
+{
+    struct recipe *recipe;
+    TRY(open_recipe(sample, field, &recipe, error));
+    columns_of(recipe)->reversed ^= true;
+    return FEEDLINE_OK;
+}
+
+feedline_status recipe_normalize(feedline_sample *sample, struct field *field,
+                                 const struct normalization *normalization, feedline_error *error)
+{
+    struct recipe *recipe;
+    TRY(open_recipe(sample, field, &recipe, error));
+    recipe->normalization = normalization;
+    feedline_tensor *tensor = &field->tensor;
+    if (normalization->channels_first) {
+        int64_t channels = tensor->rank == 3 ? tensor->shape[2] : 1;
+        *tensor = (feedline_tensor){.rank = 3, .shape = {channels, tensor->shape[0], tensor->shape[1]}};
+    }
+    tensor->dtype = normalization->dtype;
+    update_size(tensor);
+    return FEEDLINE_OK;
+}

@@ -1,0 +1,45 @@
+/* An image as a deferred field: its source, and all that operators have asked to be done to it. Operators
+ * edit the recipe, and rendering does their work in one pass over the pixels that are still wanted.
+ *
+ * Sizes and places in calls are those of the image as it stands, after the steps so far. */
+#pragma once
+
+#include "worker/engine/sample.h"
+#include "worker/ops/image/codecs.h"
+#include "worker/ops/image/exif.h"
+#include "worker/ops/image/filter.h"
+
+struct normalization {
+    feedline_dtype dtype;
+    bool channels_first;
+    size_t num_tables; /* one for each channel, or one for all */
+    void *tables;      /* each holds what the 256 levels become */
+};
+
+struct recipe {
+    struct deferred deferred;
+    struct encoded_image file;                 /* the source, if it has a codec, */
+    struct plane pixels;                       /* and otherwise this */
+    struct axis down, across;                  /* of the source */
+    bool transposed;                           /* after that */
+    const struct normalization *normalization; /* last, if any */
+};
+
+/* Makes the field the file's pixels, turned by `orientation`. */
+void recipe_start(feedline_sample *sample, struct field *field, const struct encoded_image *file,
+                  struct orientation orientation);
+
+/* These take a field that `image_field_get` gave. Each renders it first if its recipe has no place for the
+ * step. The box lies within the image. */
+MUST_USE feedline_status recipe_crop(feedline_sample *sample, struct field *field, struct box box,
+                                     feedline_error *error);
+MUST_USE feedline_status recipe_resize(feedline_sample *sample, struct field *field, int64_t height,
+                                       int64_t width, feedline_error *error);
+MUST_USE feedline_status recipe_flip(feedline_sample *sample, struct field *field, feedline_error *error);
+/* Borrows `normalization`, which must outlive the sample. */
+MUST_USE feedline_status recipe_normalize(feedline_sample *sample, struct field *field,
+                                          const struct normalization *normalization, feedline_error *error);
+
+/* Every recipe's `render`. */
+MUST_USE feedline_status recipe_render(struct deferred *self, feedline_sample *sample,
+                                       const feedline_tensor *tensor, void *into, feedline_error *error);

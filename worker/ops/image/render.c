@@ -1,0 +1,121 @@
+/* Carries out a recipe: decode, resample, transpose, normalize. The last of those that it needs writes
+ * straight into the field's place. */
+#include "common/tensor.h"
+#include "worker/ops/image/recipe.h"
+#include "worker/ops/image/resample.h"
+#include "worker/ops/image/scratch.h"
+
+/* A codec shrinks by averaging, which blurs and aliases more than the filter would. That stays out of sight
+ * if the filter is left to shrink by at least this much more. */
+enum { LEAST_SHRINK_LEFT = 2 };
+
+static int64_t choose_reduction(const struct recipe *recipe)
+{
+    int64_t shrink =
+        MIN(recipe->down.length / recipe->down.scaled, recipe->across.length / recipe->across.scaled);
+    int64_t reduction = recipe->file.codec ? (int64_t)recipe->file.codec->max_reduction : 1;
+    while (reduction > 1 && reduction * LEAST_SHRINK_LEFT > shrink)
+        reduction /= 2;
+    return reduction;
+}
+
+static bool is_just_decoded(const struct recipe *recipe, const struct filter *down,
+                            const struct filter *across)
+{
+    return down->copies && across->copies && down->count == recipe->file.height &&
+           across->count == recipe->file.width;
+}
+
+/* `to` has no gaps between its rows. */
+static feedline_status render_axes(const struct recipe *recipe, const struct plane *to, struct arena *scratch,
+                                   feedline_error *error)
+{
+    int64_t reduction = choose_reduction(recipe);
+    struct filter down = filter_build(&recipe->down, reduction, scratch);
+    struct filter across = filter_build(&recipe->across, reduction, scratch);
+    struct box box = {down.source_start, across.source_start, down.source_count, across.source_count};
+
+    struct plane source;
+    if (recipe->file.codec) {
+        void *into = is_just_decoded(recipe, &down, &across) ? to->data : NULL;
+        struct decode_request request = {(size_t)reduction, box, into, scratch};
+        TRY_IN(image_decode(&recipe->file, &request, &source, error), error, "decode_image");
+    } else {
+        source = plane_part(&recipe->pixels, box);
+    }
+    if (source.data != to->data)
+        resample(kernels_fastest(), &source, &down, &across, to, scratch);
+    return FEEDLINE_OK;
+}
+
+static size_t pixel_size_of(const struct recipe *recipe)
+{
+    return recipe->file.codec ? recipe->file.channels : recipe->pixels.pixel_size;
+}
+
+static size_t num_pixels_of(const struct recipe *recipe)
+{
+    return (size_t)(recipe->down.count * recipe->across.count);
+}
+
+static feedline_status render_pixels(const struct recipe *recipe, void *into, struct arena *scratch,
+                                     feedline_error *error)
+{
+    size_t height = (size_t)recipe->down.count, width = (size_t)recipe->across.count;
+    struct plane stored = plane_over(into, height, width, pixel_size_of(recipe));
+    if (!recipe->transposed)
+        return render_axes(recipe, &stored, scratch, error);
+
+    struct plane upright = plane_over(into, width, height, stored.pixel_size);
+    stored.data = arena_alloc(scratch, height * stored.stride);
+    TRY(render_axes(recipe, &stored, scratch, error));
+    plane_transpose(&stored, &upright);
+    return FEEDLINE_OK;
+}
+
+/* Inlined for each item size, so that the copy is one move. */
+static inline void look_up(const uint8_t *levels, size_t count, size_t channels, const uint8_t *table,
+                           uint8_t *to, size_t step, size_t item_size)
+{
+#pragma GCC unroll 4
+    for (size_t i = 0; i < count; i++)
+        memcpy(to + i * step, table + levels[i * channels] * item_size, item_size);
+}
+
+static void normalize(const struct normalization *normalization, const uint8_t *levels, size_t num_pixels,
+                      size_t channels, uint8_t *into)
+{
+    enum { RUN = 1024 }; /* pixels that stay in the cache from one channel to the next */
+    size_t item_size = dtype_size(normalization->dtype);
+    size_t pixel_step = item_size * (normalization->channels_first ? 1 : channels);
+    size_t channel_step = item_size * (normalization->channels_first ? num_pixels : 1);
+    for (size_t pixel = 0; pixel < num_pixels; pixel += RUN) {
+        for (size_t channel = 0; channel < channels; channel++) {
+            const uint8_t *table = normalization->tables;
+            table += channel % normalization->num_tables * 256 * item_size;
+            const uint8_t *from = levels + pixel * channels + channel;
+            uint8_t *to = into + pixel * pixel_step + channel * channel_step;
+            size_t count = MIN(num_pixels - pixel, RUN);
+            if (item_size == 2)
+                look_up(from, count, channels, table, to, pixel_step, 2);
+            else if (item_size == 4)
+                look_up(from, count, channels, table, to, pixel_step, 4);
+            else
+                look_up(from, count, channels, table, to, pixel_step, 8);
+        }
+    }
+}
+
+feedline_status recipe_render(struct deferred *self, feedline_sample *sample, const feedline_tensor *tensor,
+                              void *into, feedline_error *error)
+{
+    const struct recipe *recipe = CONTAINER_OF(self, struct recipe, deferred);
+    AUTO(scratch_end) struct arena *scratch = scratch_begin();
+    if (!recipe->normalization)
+        return render_pixels(recipe, into, scratch, error);
+
+    uint8_t *levels = arena_alloc(scratch, num_pixels_of(recipe) * pixel_size_of(recipe));
+    TRY(render_pixels(recipe, levels, scratch, error));
+    normalize(recipe->normalization, levels, num_pixels_of(recipe), pixel_size_of(recipe), into);
+    return FEEDLINE_OK;
+}
