@@ -1,0 +1,58 @@
+/* What the parts of storage share. Nothing outside this folder includes it. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "worker/storage/allow.h"
+#include "worker/storage/storage.h"
+#include "worker/storage/table.h"
+
+struct storage {
+    struct allow allow;
+    struct table *descriptors; /* of users' files and of cache entries */
+    struct table *shards;
+    struct cache *cache;
+    struct peers *peers;
+    struct remote *remote;
+    atomic_bool cancelled;
+    _Atomic uint64_t slow_until_ms;
+};
+
+/* An entry of `storage.descriptors`. One is held only for the length of a read, so the number that are open
+ * does not depend on how many files callers hold. */
+struct descriptor {
+    struct table_entry entry;
+    int fd;
+    atomic_bool always_waits;    /* on a file system without RWF_NOWAIT */
+    uint64_t size;               /* a cache entry's */
+    _Atomic uint64_t touched_ms; /* and when the cache last heard that it is in use */
+};
+
+/* For AUTO. */
+static inline void descriptor_give_back(struct descriptor **descriptor)
+{
+    if (*descriptor)
+        table_give_back(&(*descriptor)->entry);
+}
+
+MUST_USE feedline_status descriptor_take(struct storage *storage, storage_key key, table_fill *open,
+                                         void *context, struct descriptor **descriptor,
+                                         feedline_error *error);
+
+/* As io_read_at, and notes whether it had to wait. */
+ssize_t descriptor_read(struct storage *storage, struct descriptor *descriptor, uint64_t offset, size_t size,
+                        void *into);
+
+struct table *shard_table_create(void);
+
+MUST_USE static inline feedline_status storage_go_on(const struct storage *storage, feedline_error *error)
+{
+    return storage->cancelled ? FAIL(error, FEEDLINE_CANCELLED, "the worker is stopping") : FEEDLINE_OK;
+}
+
+/* Makes `storage_is_slow` true for a while. */
+void storage_note_slow(struct storage *storage, uint64_t for_ms);
+
+/* Fails if the list has no room for another file. */
+MUST_USE feedline_status storage_add_file(file_info_list *files, struct file_info info,
+                                          feedline_error *error);

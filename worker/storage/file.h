@@ -1,0 +1,27 @@
+/* A file is a name for some bytes, and holds no descriptor or connection. Any thread may read it. */
+#pragma once
+
+#include "worker/storage/context.h"
+
+enum packing { PACKING_NONE, PACKING_GZIP, PACKING_ZLIB, PACKING_ZSTD, PACKING_XZ, NUM_PACKINGS };
+
+struct feedline_file {
+    struct storage *storage;
+    struct file_info info; /* of the bytes as stored; the file owns its texts */
+    storage_key key;       /* of the same */
+    bool is_remote;
+    bool read_whole;               /* a scan or an unpacking is on its way through it */
+    _Atomic(struct peer *) holder; /* a worker that may have a remote file's bytes, or NULL */
+
+    enum packing packing; /* unless it is none, reads see the unpacked content */
+    uint64_t size;        /* of what reads see */
+    atomic_uint times_unpacked;
+};
+
+storage_key file_key(const struct storage *storage, const struct file_info *info);
+
+/* The bytes as stored, unchecked. End it with `file_close`. */
+feedline_file *file_create(struct storage *storage, const struct file_info *info, struct peer *holder);
+
+/* Returns FEEDLINE_MISMATCH. */
+feedline_status file_changed(const struct file_info *info, const char *how, feedline_error *error);

@@ -1,0 +1,42 @@
+/* Whole reads and writes on descriptors. */
+#pragma once
+
+#include <errno.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <unistd.h>
+
+/* How many bytes were read, which is fewer than `size` only at the file's end; or -1, with errno. */
+static inline ssize_t io_read_at(int fd, uint64_t offset, size_t size, void *into)
+{
+    size_t done = 0;
+    while (done < size) {
+        ssize_t got = pread(fd, (char *)into + done, size - done, (off_t)(offset + done));
+        if (got == 0)
+            break;
+        if (got < 0 && errno != EINTR)
+            return -1;
+        done += got > 0 ? (size_t)got : 0;
+    }
+    return (ssize_t)done;
+}
+
+static inline bool io_write_at(int fd, uint64_t offset, size_t size, const void *from)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t put = pwrite(fd, (const char *)from + done, size - done, (off_t)(offset + done));
+        if (put < 0 && errno != EINTR)
+            return false;
+        done += put > 0 ? (size_t)put : 0;
+    }
+    return true;
+}
+
+/* For AUTO. Keeps errno. */
+static inline void io_close(const int *fd)
+{
+    int before = errno;
+    if (*fd >= 0)
+        close(*fd);
+    errno = before;
+}

@@ -1,0 +1,97 @@
+/* From a pattern to its files, in their order. */
+#include "common/limits.h"
+#include "common/text.h"
+#include "worker/storage/local.h"
+#include "worker/storage/pattern.h"
+#include "worker/storage/url.h"
+
+enum { LONGEST_PATTERN = 16384 };
+
+struct lister {
+    struct storage *storage;
+    struct arena *arena;
+    file_info_list *files;
+    const char *pattern;
+
+    uint64_t group;
+    size_t group_start;  /* in `files` */
+    char *group_pattern; /* its first */
+};
+
+feedline_status storage_add_file(file_info_list *files, struct file_info info, feedline_error *error)
+{
+    if (files->count >= LIMIT_FILES)
+        return FAIL(error, FEEDLINE_INVALID, "%s is past the limit of %d files in a job", info.path,
+                    LIMIT_FILES);
+    VEC_PUSH(files, info);
+    return FEEDLINE_OK;
+}
+
+static int compare_paths(const void *a, const void *b)
+{
+    return strcmp(((const struct file_info *)a)->path, ((const struct file_info *)b)->path);
+}
+
+/* A pattern with `**` twice can reach a file in two ways. */
+static void sort_without_repeats(file_info_list *files, size_t start)
+{
+    if (files->count - start < 2)
+        return;
+    qsort(files->items + start, files->count - start, sizeof *files->items, compare_paths);
+    size_t kept = start + 1;
+    for (size_t i = kept; i < files->count; i++)
+        if (!text_equal(files->items[i].path, files->items[kept - 1].path))
+            files->items[kept++] = files->items[i];
+    files->count = kept;
+}
+
+static feedline_status end_group(const struct lister *lister, feedline_error *error)
+{
+    if (!lister->group_pattern || lister->files->count > lister->group_start)
+        return FEEDLINE_OK;
+    AUTO(free_pointer) char *plain = pattern_unescape(lister->group_pattern);
+    return FAIL(error, FEEDLINE_NOT_FOUND, "no file matches %s", plain);
+}
+
+static feedline_status list_one(void *context, const char *pattern, uint64_t group, feedline_error *error)
+{
+    struct lister *lister = context;
+    TRY(storage_go_on(lister->storage, error));
+    if (!lister->group_pattern || group != lister->group) {
+        TRY(end_group(lister, error));
+        free(lister->group_pattern);
+        lister->group = group;
+        lister->group_start = lister->files->count;
+        lister->group_pattern = xstrdup(pattern);
+    }
+    size_t start = lister->files->count;
+    TRY(local_walk(lister->storage, pattern, lister->arena, lister->files, error));
+    sort_without_repeats(lister->files, start);
+    return FEEDLINE_OK;
+}
+
+static bool is_local_file(struct storage *storage, const char *path, struct stat *status)
+{
+    return !url_is_remote(path) && local_stat(storage, path, status) == 0 && S_ISREG(status->st_mode);
+}
+
+feedline_status storage_list(struct storage *storage, const char *pattern, struct arena *arena,
+                             file_info_list *files, feedline_error *error)
+{
+    if (strlen(pattern) > LONGEST_PATTERN)
+        return FAIL(error, FEEDLINE_INVALID, "a pattern may have at most %d bytes: %.100s...",
+                    LONGEST_PATTERN, pattern);
+    AUTO(free_pointer) char *plain = pattern_unescape(pattern);
+    struct stat found;
+    if (is_local_file(storage, plain, &found))
+        return storage_add_file(files, local_info(plain, &found, arena), error);
+    if (!text_equal(plain, pattern) && is_local_file(storage, pattern, &found))
+        return storage_add_file(files, local_info(pattern, &found, arena), error);
+
+    struct lister lister = {storage, arena, files, pattern};
+    feedline_status status = pattern_expand(pattern, list_one, &lister, error);
+    if (status == FEEDLINE_OK)
+        status = end_group(&lister, error);
+    free(lister.group_pattern);
+    return status;
+}

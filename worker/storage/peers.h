@@ -1,0 +1,17 @@
+/* Reading other workers' caches, which only ever saves work: a caller that gets nothing does the work itself.
+ * Any thread may call. */
+#pragma once
+
+#include "worker/storage/context.h"
+
+struct peers *peers_create(const struct storage_options *options);
+void peers_destroy(struct peers *peers);
+
+/* NULL if there is no such worker to ask. `guess`, which may be NULL, saves the search if it is right. A
+ * peer lives as long as `peers`. */
+struct peer *peers_find(struct peers *peers, const char *address, struct peer *guess);
+
+/* Reads up to `size` bytes of one of the peer's cache entries, and at least one unless the entry ends at
+ * `offset`. The peer may be NULL. The reply lives in the arena. */
+bool peer_read(struct peer *peer, storage_key key, uint64_t offset, uint64_t size, struct arena *arena,
+               struct read_cached_reply *reply);

@@ -1,0 +1,233 @@
+/* Finding a file's index: in memory, in the cache, at a peer, or by a scan. */
+#include <sys/mman.h>
+
+#include "common/limits.h"
+#include "common/text.h"
+#include "worker/storage/cache.h"
+#include "worker/storage/io.h"
+#include "worker/storage/peers.h"
+#include "worker/storage/unpack.h"
+#include "worker/storage/unpacked.h"
+
+#define INDEX_FORMAT "index 1"
+
+enum {
+    BUFFER_BYTES = 256 * KIB,
+    SHARDS_BUDGET = 64 * MIB,
+    SHARD_OVERHEAD = 512,
+    /* A larger index is mapped, and counts as this much, which keeps mappings well under the kernel's cap. */
+    LARGEST_COPIED_INDEX = 2 * KIB,
+};
+
+/* In the cache, follows what the source appended. */
+struct summary {
+    uint64_t count, content_size, packing;
+};
+
+struct open_shard {
+    struct table_entry entry;
+    struct shard shard;
+};
+
+struct feedline_index {
+    struct draft *draft;
+    VEC(char) buffer;
+    feedline_error failure; /* the first in storing it */
+};
+
+struct opening {
+    struct storage *storage;
+    const struct shard_request *request;
+    struct peer *holder;
+    struct cache_name name;
+};
+
+static void flush(feedline_index *index)
+{
+    if (index->failure.status == FEEDLINE_OK && index->buffer.count > 0)
+        index->failure.status =
+            draft_append(index->draft, index->buffer.items, index->buffer.count, &index->failure);
+    index->buffer.count = 0;
+}
+
+void index_append(feedline_index *index, const void *data, size_t size)
+{
+    if (size > 0)
+        VEC_APPEND(&index->buffer, data, size);
+    if (index->buffer.count >= BUFFER_BYTES)
+        flush(index);
+}
+
+static feedline_status scan_content(const struct opening *opening, feedline_index *index,
+                                    feedline_error *error)
+{
+    const struct shard_request *request = opening->request;
+    AUTO(file_cleanup) feedline_file *file = file_create(opening->storage, request->info, opening->holder);
+    file->read_whole = true;
+    enum packing packing;
+    TRY(unpack_recognise(file, text_equal(request->source->name, "tfrecord"), &packing, error));
+    file->packing = packing;
+    if (packing != PACKING_NONE)
+        TRY(unpacked_measure(file, &file->size, error));
+
+    struct summary summary = {.content_size = file->size, .packing = packing};
+    TRY(request->source->scan(request->state, file, index, &summary.count, error));
+    index_append(index, &summary, sizeof summary);
+    flush(index);
+    return FEEDLINE_OK;
+}
+
+static feedline_status scan(const struct opening *opening, feedline_index *index, feedline_error *error)
+{
+    const struct file_info *info = opening->request->info;
+    feedline_status status = scan_content(opening, index, error);
+    /* A file that changed under the scan explains any fault, and must leave no index. */
+    TRY(storage_verify(opening->storage, info, error));
+    if (status == FEEDLINE_OK)
+        return FEEDLINE_OK;
+    error->status = status == FEEDLINE_BAD_RECORD ? FEEDLINE_FAILED : status;
+    return strstr(error->message, info->path) ? error->status : error_wrap(error, "%s", info->path);
+}
+
+static bool copy_from_holder(const struct opening *opening, feedline_index *index)
+{
+    AUTO(arena_free) struct arena arena = {0};
+    struct read_cached_reply reply;
+    uint64_t copied = 0;
+    do {
+        arena_reset(&arena);
+        if (!peer_read(opening->holder, opening->name.key, copied, UINT64_MAX, &arena, &reply) ||
+            reply.total_size < sizeof(struct summary))
+            return false;
+        index_append(index, reply.data.data, reply.data.size);
+        copied += reply.data.size;
+    } while (copied < reply.total_size);
+    flush(index);
+    return true;
+}
+
+static feedline_status load(const struct opening *opening, int fd, uint64_t size, struct shard *shard,
+                            feedline_error *error)
+{
+    const struct file_info *info = opening->request->info;
+    struct summary summary;
+    if (size < sizeof summary || io_read_at(fd, size - sizeof summary, sizeof summary, &summary) < 0 ||
+        summary.packing >= NUM_PACKINGS)
+        return FAIL(error, FEEDLINE_IO, "cannot read the index of %s", info->path);
+    size -= sizeof summary;
+
+    void *index =
+        size > LARGEST_COPIED_INDEX ? mmap(NULL, size, PROT_READ, MAP_SHARED, fd, 0) : xmalloc(size);
+    if (index == MAP_FAILED)
+        return FAIL(error, FEEDLINE_IO, "cannot map the index of %s: %m", info->path);
+    if (size <= LARGEST_COPIED_INDEX && io_read_at(fd, 0, size, index) != (ssize_t)size) {
+        free(index);
+        return FAIL(error, FEEDLINE_IO, "cannot read the index of %s", info->path);
+    }
+    *shard = (struct shard){file_create(opening->storage, info, opening->holder), summary.count, index, size};
+    shard->file->packing = (enum packing)summary.packing;
+    shard->file->size = summary.content_size;
+    return FEEDLINE_OK;
+}
+
+/* Returns FEEDLINE_AGAIN if it is worth another try: the index is now in the cache, or `*in_memory` has
+ * been set because the cache would not take it. */
+static feedline_status build(const struct opening *opening, bool *in_memory, struct shard *shard,
+                             feedline_error *error)
+{
+    struct cache *cache = opening->storage->cache;
+    AUTO(draft_end) struct draft draft = {0};
+    AUTO(free_pointer) feedline_index *index = NEW(feedline_index);
+    index->draft = &draft;
+    feedline_status stored = *in_memory ? draft_begin_in_memory(&draft, &index->failure)
+                                        : draft_begin(cache, opening->name, &draft, &index->failure);
+    if (stored == FEEDLINE_AGAIN)
+        return stored;
+
+    if (stored == FEEDLINE_OK) {
+        feedline_status status = FEEDLINE_OK;
+        if (!copy_from_holder(opening, index)) {
+            index->buffer.count = 0;
+            draft_rewind(&draft);
+            status = scan(opening, index, error);
+        }
+        VEC_FREE(&index->buffer);
+        TRY(status);
+        stored = index->failure.status;
+    }
+    if (stored == FEEDLINE_OK)
+        stored = draft_commit(&draft, &index->failure);
+    if (stored == FEEDLINE_OK)
+        return load(opening, draft.fd, draft.size, shard, error);
+
+    error_wrap(&index->failure, "storing the index of %s", opening->name.origin);
+    if (*in_memory) {
+        *error = index->failure;
+        return stored;
+    }
+    cache_warn(cache, &index->failure);
+    *in_memory = true;
+    return FEEDLINE_AGAIN;
+}
+
+static feedline_status fill(struct table_entry *entry, void *context, feedline_error *error)
+{
+    struct opening *opening = context;
+    struct storage *storage = opening->storage;
+    struct shard *shard = &((struct open_shard *)entry)->shard;
+    opening->holder = peers_find(storage->peers, opening->request->holder, NULL);
+    /* What is cached is only for those who could read the file itself. */
+    feedline_file *file;
+    TRY(file_open(storage, opening->request->info, &file, error));
+    file_close(file);
+
+    feedline_status status = FEEDLINE_AGAIN;
+    for (bool in_memory = false; status == FEEDLINE_AGAIN;) {
+        TRY(storage_go_on(storage, error));
+        uint64_t size;
+        AUTO(io_close) int fd = cache_open(storage->cache, entry->key, &size, NULL);
+        status = fd >= 0 ? load(opening, fd, size, shard, error) : build(opening, &in_memory, shard, error);
+    }
+    entry->weight = SHARD_OVERHEAD + MIN(shard->index_size, LARGEST_COPIED_INDEX);
+    return status;
+}
+
+static void clear(struct table_entry *entry)
+{
+    struct shard *shard = &((struct open_shard *)entry)->shard;
+    if (shard->index_size > LARGEST_COPIED_INDEX)
+        munmap((void *)shard->index, shard->index_size);
+    else
+        free((void *)shard->index);
+    file_close(shard->file);
+}
+
+struct table *shard_table_create(void)
+{
+    return table_create(sizeof(struct open_shard), SHARDS_BUDGET, clear);
+}
+
+feedline_status shard_open(struct storage *storage, const struct shard_request *request, struct shard **shard,
+                           feedline_error *error)
+{
+    const feedline_source *source = request->source;
+    storage_key key =
+        key_with_text(key_with_text(file_key(storage, request->info), INDEX_FORMAT), source->name);
+    key = key_with_text(key, source->scan_key ? source->scan_key(request->state) : NULL);
+
+    struct opening opening = {storage, request, .name = {key, request->info->path}};
+    struct table_entry *entry;
+    TRY(table_take(storage->shards, key, fill, &opening, &entry, error));
+    *shard = &((struct open_shard *)entry)->shard;
+
+    feedline_file *file = (*shard)->file;
+    if (file->is_remote && request->holder)
+        file->holder = peers_find(storage->peers, request->holder, file->holder);
+    return FEEDLINE_OK;
+}
+
+void shard_close(struct shard *shard)
+{
+    if (shard)
+        table_give_back(&CONTAINER_OF(shard, struct open_shard, shard)->entry);
+}
