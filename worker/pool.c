@@ -148,7 +148,7 @@ static void *keep(void *context)
     struct pool *pool = context;
     for (;;) {
         struct errand errand = take_errand(pool);
-        if (pool->tokens && !errand.acquire)
+        if (!errand.acquire)
             tokens_cancel(pool->tokens);
 
         if (errand.release) {
@@ -159,7 +159,7 @@ static void *keep(void *context)
         } else if (errand.finish) {
             return NULL;
         } else if (!errand.acquire) {
-            tokens_poll(pool->wake_keeper, -1, errand.due_ms);
+            tokens_rest(pool->tokens, pool->wake_keeper, errand.due_ms);
         } else if (tokens_acquire(pool->tokens, pool->wake_keeper, errand.due_ms)) {
             report(pool, POLICY_ACQUIRED);
         }

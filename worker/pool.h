@@ -24,7 +24,8 @@ struct pool_options {
 MUST_USE feedline_status pool_start(const struct pool_options *options, struct pool **pool,
                                     feedline_error *error);
 
-/* Jobs start in the order submitted, urgent ones first. */
+/* Jobs start in the order submitted, urgent ones first. There may be only one slot, so a job must never
+ * wait for one that has not started. */
 void pool_submit(struct pool *pool, struct pool_job *job, bool urgent);
 
 /* Makes a job urgent if it has not started. */

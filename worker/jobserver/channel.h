@@ -13,13 +13,15 @@ struct channel_calls {
                                feedline_error *error);
     /* Also called once the pool is gone. */
     void (*release)(struct channel *channel, int token);
+    /* Fails if the pool's name no longer leads to it. */
+    feedline_status (*check)(struct channel *channel, feedline_error *error);
     void (*close)(struct channel *channel);
-
     /* Optional, for a protocol in which a wait outlasts `acquire`. */
     void (*cancel)(struct channel *channel);
-    /* Optional, for one in which `acquire` cannot tell: fails if the pool's name no longer leads to it. */
-    feedline_status (*check)(struct channel *channel, feedline_error *error);
 };
+
+/* Waits until `wake` or `other` (-1 for none) is readable, or until `due_ms`. */
+void channel_poll(int wake, int other, uint64_t due_ms);
 
 typedef feedline_status channel_opener(const char *address, struct channel **channel, feedline_error *error);
 

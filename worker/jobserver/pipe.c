@@ -5,7 +5,6 @@
 #include "common/jobserver/protocol.h"
 #include "common/log.h"
 #include "worker/jobserver/channel.h"
-#include "worker/jobserver/tokens.h"
 
 struct pipe {
     struct channel channel;
@@ -23,7 +22,7 @@ static feedline_status pipe_acquire(struct channel *channel, int wake, uint64_t 
                                     feedline_error *error)
 {
     struct pipe *pipe = pipe_of(channel);
-    tokens_poll(wake, pipe->reading, due_ms);
+    channel_poll(wake, pipe->reading, due_ms);
     unsigned char byte;
     ssize_t got = read(pipe->reading, &byte, 1);
     if (got < 0 && errno == EAGAIN)

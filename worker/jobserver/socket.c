@@ -1,7 +1,6 @@
 /* Version 2 of GHC's -jsem; see common/jobserver/protocol.h. A token is its connection. */
 #include "common/jobserver/protocol.h"
 #include "worker/jobserver/channel.h"
-#include "worker/jobserver/tokens.h"
 
 struct jsem {
     struct channel channel;
@@ -48,7 +47,7 @@ static feedline_status jsem_acquire(struct channel *channel, int wake, uint64_t 
         if (jsem->waiting >= 0 && send(jsem->waiting, &(char){JSEM_WAIT}, 1, MSG_NOSIGNAL) != 1)
             return FAIL(error, FEEDLINE_UNAVAILABLE, "cannot ask for a token: %m");
     }
-    tokens_poll(wake, jsem->waiting, due_ms);
+    channel_poll(wake, jsem->waiting, due_ms);
     if (jsem->waiting < 0)
         return FEEDLINE_AGAIN;
 
@@ -62,6 +61,16 @@ static feedline_status jsem_acquire(struct channel *channel, int wake, uint64_t 
         return FAIL(error, FEEDLINE_MISMATCH, "its server answered a wait with the byte 0x%02x", reply);
     *token = jsem->waiting;
     jsem->waiting = -1;
+    return FEEDLINE_OK;
+}
+
+/* A wait in progress would notice by itself. */
+static feedline_status jsem_check(struct channel *channel, feedline_error *error)
+{
+    if (jsem_of(channel)->waiting >= 0)
+        return FEEDLINE_OK;
+    TRY(jsem_connect(jsem_of(channel), error));
+    jsem_cancel(channel);
     return FEEDLINE_OK;
 }
 
@@ -79,13 +88,13 @@ feedline_status socket_channel_open(const char *address, struct channel **channe
     static const struct channel_calls calls = {
         .acquire = jsem_acquire,
         .release = jsem_release,
+        .check = jsem_check,
         .close = jsem_close,
         .cancel = jsem_cancel,
     };
     struct jsem *jsem = NEW(struct jsem);
     *jsem = (struct jsem){{&calls}, jsem_folder(), xstrdup(address), -1};
-    feedline_status status = jsem_connect(jsem, error);
-    jsem_cancel(&jsem->channel);
+    feedline_status status = jsem_check(&jsem->channel, error);
     if (status == FEEDLINE_OK)
         *channel = &jsem->channel;
     else

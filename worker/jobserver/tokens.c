@@ -7,8 +7,8 @@
 #include "common/log.h"
 #include "worker/jobserver/channel.h"
 
-/* How often a worker that wants a token looks whether the pool has gone, or come back. */
-enum { CHECK_MS = 500 };
+/* How often to look whether the pool has gone, or come back. */
+enum { CHECK_MS = 1000 };
 
 struct tokens {
     char *spec, *address;
@@ -97,6 +97,7 @@ feedline_status tokens_open(const char *spec, struct tokens **tokens, feedline_e
 
     struct tokens *opened = NEW(struct tokens);
     opened->spec = xstrdup(chosen);
+    opened->check_due_ms = clock_ms() + CHECK_MS;
     feedline_status status = parse_spec(opened, error);
     if (status == FEEDLINE_OK)
         status = opened->open(opened->address, &opened->channel, error);
@@ -132,22 +133,22 @@ static void join_again(struct tokens *tokens)
 
 static void check_pool(struct tokens *tokens)
 {
-    const struct channel_calls *calls = tokens->channel->calls;
+    if (clock_ms() < tokens->check_due_ms)
+        return;
     feedline_error error;
     if (tokens->gone)
         join_again(tokens);
-    else if (calls->check && calls->check(tokens->channel, &error) != FEEDLINE_OK)
+    else if (tokens->channel->calls->check(tokens->channel, &error) != FEEDLINE_OK)
         lose_pool(tokens, &error);
     tokens->check_due_ms = clock_ms() + CHECK_MS;
 }
 
 bool tokens_acquire(struct tokens *tokens, int wake, uint64_t due_ms)
 {
-    if (clock_ms() >= tokens->check_due_ms)
-        check_pool(tokens);
+    check_pool(tokens);
     due_ms = MIN(due_ms, tokens->check_due_ms);
     if (tokens->gone) {
-        tokens_poll(wake, -1, due_ms);
+        channel_poll(wake, -1, due_ms);
         return false;
     }
     int token = 0;
@@ -160,9 +161,18 @@ bool tokens_acquire(struct tokens *tokens, int wake, uint64_t due_ms)
     return status == FEEDLINE_OK;
 }
 
+void tokens_rest(struct tokens *tokens, int wake, uint64_t due_ms)
+{
+    if (tokens) {
+        check_pool(tokens);
+        due_ms = MIN(due_ms, tokens->check_due_ms);
+    }
+    channel_poll(wake, -1, due_ms);
+}
+
 void tokens_cancel(struct tokens *tokens)
 {
-    if (tokens->channel->calls->cancel)
+    if (tokens && tokens->channel->calls->cancel)
         tokens->channel->calls->cancel(tokens->channel);
 }
 
@@ -183,7 +193,7 @@ void tokens_close(struct tokens *tokens)
     free(tokens);
 }
 
-void tokens_poll(int wake, int other, uint64_t due_ms)
+void channel_poll(int wake, int other, uint64_t due_ms)
 {
     struct pollfd watched[] = {{.fd = wake, .events = POLLIN}, {.fd = other, .events = POLLIN}};
     uint64_t now_ms = clock_ms();

@@ -13,11 +13,9 @@ MUST_USE feedline_status tokens_open(const char *spec, struct tokens **tokens, f
  * worker keeps its place in the jobserver's queue until `tokens_cancel`. */
 bool tokens_acquire(struct tokens *tokens, int wake, uint64_t due_ms);
 
-void tokens_cancel(struct tokens *tokens);
 void tokens_release(struct tokens *tokens);
 
-/* Release every token first. Accepts NULL. */
-void tokens_close(struct tokens *tokens);
-
-/* Waits until `wake` or `other` (-1 for none) is readable, or until `due_ms`. */
-void tokens_poll(int wake, int other, uint64_t due_ms);
+/* These three accept NULL. */
+void tokens_cancel(struct tokens *tokens);
+void tokens_rest(struct tokens *tokens, int wake, uint64_t due_ms); /* waits as above, for no token */
+void tokens_close(struct tokens *tokens);                           /* once every token is released */

@@ -54,7 +54,8 @@ static void make_server(enum kind kind, unsigned tokens)
     if (kind == SEMAPHORE) {
         server.semaphore = sem_open(server.name, O_CREAT | O_EXCL, 0600, tokens);
         cr_assert_neq(server.semaphore, SEM_FAILED);
-        spec = text = xformat("sem:%s", server.name);
+        text = xformat("sem:%s", server.name);
+        spec = text;
     } else if (kind == HOSTED) {
         feedline_error error = {0};
         cr_assert_eq(jobserver_host_start(tokens + 1, 1, &server.host, &error), FEEDLINE_OK, "%s",
@@ -196,12 +197,11 @@ TEST_KINDS(outlives_its_pool, HOSTED + 1)
     make_server(*kind, 0);
     struct load load;
     join(&load, 4, 10);
-    keep_busy(&load);
     remove_server();
     AUTO(free_pointer) char *warning = xformat("warning: jobserver \"%s\" is gone: ", server.spec);
     EVENTUALLY(was_told(warning));
-    int started = load.started;
-    EVENTUALLY(load.started > started);
+    keep_busy(&load);
+    EVENTUALLY(load.started > 6);
 
     if (*kind != HOSTED) { /* whose name is never used again */
         make_server(*kind, 2);
