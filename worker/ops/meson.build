@@ -1,1 +1,1 @@
-worker_sources += files()
+worker_sources += files('field_spec.c', 'json_tensor.c', 'number.c')
