@@ -41,6 +41,12 @@ static feedline_status files_read(void *state, const feedline_record *record, fe
     return whole_file_read(files->listing, record, "data", sample, error);
 }
 
+static void files_prefetch(void *state, const feedline_record *record)
+{
+    const struct files *files = state;
+    whole_file_prefetch(files->listing, record);
+}
+
 static void files_describe(void *state, const feedline_record *record, char *text, size_t size)
 {
     const struct files *files = state;
@@ -54,5 +60,6 @@ const feedline_source files_source = {
     .list = files_list,
     .open = files_open,
     .read = files_read,
+    .prefetch = files_prefetch,
     .describe = files_describe,
 };

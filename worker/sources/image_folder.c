@@ -174,6 +174,12 @@ static feedline_status folder_read(void *state, const feedline_record *record, f
     return FEEDLINE_OK;
 }
 
+static void folder_prefetch(void *state, const feedline_record *record)
+{
+    const struct image_folder *folder = state;
+    whole_file_prefetch(folder->listing, record);
+}
+
 static void folder_describe(void *state, const feedline_record *record, char *text, size_t size)
 {
     const struct image_folder *folder = state;
@@ -187,5 +193,6 @@ const feedline_source image_folder_source = {
     .list = folder_list,
     .open = folder_open,
     .read = folder_read,
+    .prefetch = folder_prefetch,
     .describe = folder_describe,
 };

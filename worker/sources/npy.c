@@ -121,6 +121,13 @@ static feedline_status npy_read(void *state, const feedline_record *record, feed
     return FEEDLINE_OK;
 }
 
+static void npy_prefetch(void *state, const feedline_record *record)
+{
+    const struct npy *npy = state;
+    for (size_t i = 0; i < npy->count; i++)
+        npy_file_prefetch_row(&npy->columns[i].file, record);
+}
+
 static void npy_describe(void *state, const feedline_record *record, char *text, size_t size)
 {
     const struct npy *npy = state;
@@ -140,5 +147,6 @@ const feedline_source npy_source = {
     .list = npy_list,
     .open = npy_open,
     .read = npy_read,
+    .prefetch = npy_prefetch,
     .describe = npy_describe,
 };

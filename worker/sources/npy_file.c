@@ -124,6 +124,13 @@ feedline_status npy_file_read_row(const struct npy_file *npy, const feedline_rec
     return FEEDLINE_OK;
 }
 
+void npy_file_prefetch_row(const struct npy_file *npy, const feedline_record *record)
+{
+    uint64_t offset = npy->header.data_offset + record->number * npy->row_size;
+    if (!npy->cached)
+        record_prefetch_file(record, npy->listed, offset, npy->row_size);
+}
+
 void npy_file_close(struct npy_file *npy)
 {
     shard_close(npy->cached);

@@ -24,6 +24,8 @@ MUST_USE feedline_status npy_file_prepare(struct npy_file *npy, const feedline_l
 MUST_USE feedline_status npy_file_read_row(const struct npy_file *npy, const feedline_record *record,
                                            void *into, feedline_error *error);
 
+void npy_file_prefetch_row(const struct npy_file *npy, const feedline_record *record);
+
 /* Fine for a zeroed one, and after a failure. */
 void npy_file_close(struct npy_file *npy);
 

@@ -22,3 +22,10 @@ feedline_status whole_file_read(const feedline_listing *listing, const feedline_
     sample_add(sample, name, FEEDLINE_BYTES, data, info->size);
     return FEEDLINE_OK;
 }
+
+void whole_file_prefetch(const feedline_listing *listing, const feedline_record *record)
+{
+    uint64_t size = listing->files.items[record->number].size;
+    if (size <= LIMIT_RECORD_BYTES)
+        record_prefetch_file(record, record->number, 0, size);
+}
