@@ -1,1 +1,6 @@
-worker_sources += files('decode_npy.c')
+worker_sources += files(
+  'decode_npy.c',
+  'feature.c',
+  'feature_map.c',
+  'parse_example.c',
+)

@@ -1,0 +1,23 @@
+/* Finds the wanted entries in one of an Example's maps from names to features. Any thread may search. */
+#pragma once
+
+#include "worker/ops/example/protobuf.h"
+#include "worker/ops/field_spec.h"
+
+/* Which field of the record holds a map. A SequenceExample's context lies where an Example's features do. */
+enum map_field { MAP_FEATURES = 1, MAP_FEATURE_LISTS = 2 };
+
+struct feature_map {
+    enum map_field field;
+    struct wanted_key *keys, *by_name;
+    size_t count;
+};
+
+void feature_map_init(struct feature_map *map, enum map_field field, const struct field_specs *specs);
+void feature_map_free(struct feature_map *map);
+
+/* Sets `found[i]` to the value of spec i's last entry, or zeroes it. False if the record is malformed. */
+MUST_USE bool feature_map_search(const struct feature_map *map, struct span record, struct span *found);
+
+/* For a message about a missing name: those that the record has, and the nearest. The caller frees it. */
+char *feature_map_names(const struct feature_map *map, struct span record, const char *wanted);
