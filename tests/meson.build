@@ -15,4 +15,5 @@ foreach suite : unit_suites
     args: ['-j1'], timeout: 300)
 endforeach
 
+subdir('fuzz')
 subdir('support')

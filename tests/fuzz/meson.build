@@ -1,0 +1,26 @@
+# Each target replays its corpus as a test. With clang, `ninja tests/fuzz/fuzz-NAME` builds it for libFuzzer,
+# which is why the parsers are compiled here again.
+sources_dir = '../../worker/sources'
+example_dir = '../../worker/ops/example'
+fuzz_targets = {
+  'example': [
+    files(example_dir / 'feature.c', example_dir / 'feature_map.c', example_dir / 'parse_example.c'),
+    [declare_dependency(link_with: worker_objects), worker_deps],
+  ],
+  'npy': [files(sources_dir / 'npy_header.c', sources_dir / 'npy_items.c'), [common]],
+  'tfrecord': [
+    files(sources_dir / 'offsets.c', sources_dir / 'scan_buffer.c', sources_dir / 'tfrecord_frames.c'),
+    [common, dependency('libisal')],
+  ],
+}
+libfuzzer = ['-fsanitize=fuzzer,address,undefined', '-fno-sanitize-recover=all']
+
+foreach name, target : fuzz_targets
+  sources = [name + '.c', 'fuzz.c', target[0]]
+  test('corpus-' + name, executable('replay-' + name, sources, 'replay.c', dependencies: target[1]),
+    args: meson.current_source_dir() / 'corpus' / name, timeout: 300)
+  if cc.get_id() == 'clang' and get_option('b_sanitize') == 'none'
+    executable('fuzz-' + name, sources, dependencies: target[1], c_args: libfuzzer, link_args: libfuzzer,
+      build_by_default: false)
+  endif
+endforeach

@@ -1,0 +1,98 @@
+/* Scans the input as a file and then, since a fuzzer cannot guess checksums, as a recipe for one. The file
+ * and the index are in memory, in place of the worker's storage. */
+#include "tests/fuzz/fuzz.h"
+#include "worker/sources/offsets.h"
+#include "worker/sources/tfrecord_frames.h"
+#include "worker/storage/storage.h"
+
+typedef VEC(uint8_t) byte_list;
+
+struct feedline_file {
+    const uint8_t *bytes;
+    size_t size;
+};
+
+struct feedline_index {
+    byte_list bytes;
+};
+
+const char *file_path(const feedline_file *file)
+{
+    return "input";
+}
+
+uint64_t file_size(const feedline_file *file)
+{
+    return file->size;
+}
+
+feedline_status file_read(feedline_file *file, uint64_t offset, size_t size, void *into,
+                          feedline_error *error)
+{
+    REQUIRE(offset <= file->size && size <= file->size - offset);
+    memcpy(into, file->bytes + offset, size);
+    return FEEDLINE_OK;
+}
+
+void index_append(feedline_index *index, const void *data, size_t size)
+{
+    VEC_APPEND(&index->bytes, data, size);
+}
+
+/* Requires that the extents cover the file exactly, and returns how many of them are sound. */
+static size_t count_sound_records(const uint8_t *bytes, size_t size)
+{
+    feedline_file file = {bytes, size};
+    AUTO(vec_cleanup) feedline_index index = {0};
+    feedline_error error;
+    uint64_t count, end = 0;
+    if (tfrecord_scan(NULL, &file, &index, &count, &error) != FEEDLINE_OK)
+        return 0;
+    size_t sound = 0;
+    feedline_record record = {.index = index.bytes.items, .index_size = index.bytes.count};
+    for (; record.number < count; record.number++) {
+        uint64_t offset, extent;
+        offsets_extent(NULL, &record, &offset, &extent);
+        REQUIRE(offset == end && extent > 0 && extent <= size - offset);
+        end += extent;
+        AUTO(free_pointer) uint8_t *frame = xmemdup(bytes + offset, tfrecord_bytes_to_check(extent));
+        sound += tfrecord_check(frame, offset, extent, &error) == FEEDLINE_OK;
+    }
+    REQUIRE(end == size);
+    return sound;
+}
+
+static void append_checksummed(byte_list *file, const void *data, size_t size)
+{
+    uint32_t checksum = tfrecord_checksum(data, size);
+    VEC_APPEND(file, data, size);
+    VEC_APPEND(file, &checksum, sizeof checksum);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    count_sound_records(data, size);
+
+    /* Each step of the recipe is a byte that says what to write and how much of the input to use for it. */
+    enum { FRAME, HEADER_ALONE, RAW_BYTES, CUT_BACK } step;
+    AUTO(vec_cleanup) byte_list file = {0};
+    size_t frames = 0, steps = 0;
+    for (const uint8_t *end = data + size; data < end; steps++) {
+        step = *data >> 6;
+        uint64_t length = MIN(*data & 63, end - data - 1);
+        data++;
+        if (step == FRAME || step == HEADER_ALONE)
+            append_checksummed(&file, &length, sizeof length);
+        if (step == FRAME)
+            append_checksummed(&file, data, length);
+        else if (step == RAW_BYTES)
+            VEC_APPEND(&file, data, length);
+        else if (step == CUT_BACK)
+            file.count -= MIN(file.count, length);
+        frames += step == FRAME;
+        data += length;
+    }
+    size_t sound = count_sound_records(file.items, file.count);
+    REQUIRE(frames < steps || sound == frames);
+    return 0;
+}
