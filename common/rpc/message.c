@@ -1,9 +1,6 @@
 #include "common/rpc/message.h"
 
 #include <inttypes.h>
-#ifndef CHAR_MIN /* common/limits.h may hide the C library's */
-#define CHAR_MIN (-128)
-#endif
 #include <msgpack.h>
 
 #include "common/limits.h"

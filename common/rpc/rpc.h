@@ -7,6 +7,7 @@
 
 #include <feedline/plugin.h>
 
+#include "common/rpc/address.h"
 #include "common/rpc/loop.h"
 #include "common/rpc/message.h"
 #include "schema/calls.h"
@@ -22,22 +23,6 @@ MUST_USE feedline_status rpc_access_load(const feedline_access *access, struct r
 /* The same settings, for plugins. It lives as long as `access`. */
 const feedline_access *rpc_access_settings(const struct rpc_access *access);
 void rpc_access_release(struct rpc_access *access);
-
-/* ---- Addresses ---- */
-
-struct address {
-    char host[256]; /* a name or a number; IPv6 without its brackets */
-    uint16_t port;
-};
-
-/* HOST:PORT or [IPv6]:PORT. Unless `port_required`, HOST alone is port 0. */
-MUST_USE feedline_status address_parse(const char *text, bool port_required, struct address *address,
-                                       feedline_error *error);
-/* The caller frees it. */
-char *address_format(const struct address *address);
-/* Whether all that the host resolves to is loopback, or is the wildcard. Both may block on DNS. */
-bool address_is_loopback(const struct address *address);
-bool address_is_wildcard(const struct address *address);
 
 /* ---- Serving ---- */
 
@@ -69,12 +54,17 @@ MUST_USE feedline_status rpc_listen(struct loop *loop, const struct rpc_listen_o
                                     struct rpc_server **server, feedline_error *error);
 /* Routes these calls to a service. Several services may share a server. */
 void rpc_serve(struct rpc_server *server, const enum call *calls, size_t count, struct rpc_service service);
+/* No callback with this context follows, and its calls are answered with FEEDLINE_UNAVAILABLE. */
+void rpc_withdraw(struct rpc_server *server, const void *context);
 void rpc_server_start(struct rpc_server *server);
 /* Any thread: the host as given, and the port as bound. */
 const struct address *rpc_server_address(const struct rpc_server *server);
 struct loop *rpc_server_loop(const struct rpc_server *server);
 /* Closes every link and frees the server. No callback follows. */
 void rpc_server_close(struct rpc_server *server);
+/* Any thread: puts off the freeing, so that a service may still reply, to no effect, after the close. */
+struct rpc_server *rpc_server_retain(struct rpc_server *server);
+void rpc_server_release(struct rpc_server *server);
 
 void rpc_reply(struct rpc_server *server, struct rpc_ticket ticket, const void *reply);
 void rpc_reply_error(struct rpc_server *server, struct rpc_ticket ticket, const feedline_error *error);
@@ -100,7 +90,8 @@ struct rpc_channel_options {
     const char *address;
     struct rpc_access *access;
     const char *role; /* what the peer must be, or NULL for either */
-    /* While calls are open, a quiet peer is pinged, and one that is silent for this long is cut off. */
+    /* While calls are open, a quiet peer is pinged, and one that is silent for this long is cut off.
+     * 0 is never, but a dial and its greeting always have a deadline. */
     uint64_t silence_ms;
 };
 
@@ -108,6 +99,8 @@ struct rpc_channel_options {
 MUST_USE feedline_status rpc_channel_open(struct loop *loop, const struct rpc_channel_options *options,
                                           struct rpc_channel **channel, feedline_error *error);
 void rpc_channel_set_silence(struct rpc_channel *channel, uint64_t silence_ms);
+/* False if the next call would dial. */
+bool rpc_channel_has_link(const struct rpc_channel *channel);
 /* Open calls, and all later ones, end with FEEDLINE_CANCELLED. */
 void rpc_channel_cancel(struct rpc_channel *channel);
 /* Cancels and frees. The callbacks of open calls run before it returns; a callback may call it. */

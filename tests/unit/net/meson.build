@@ -1,0 +1,3 @@
+unit_suites += [
+  ['rpc', files('rig.c', 'test_rpc.c'), [common]],
+]

@@ -1,0 +1,165 @@
+#include "common/rpc/access.h"
+
+#include <mbedtls/version.h>
+#include <mbedtls/x509_crt.h>
+#include <stdio.h>
+
+#include "common/limits.h"
+#include "common/random.h"
+
+#define MOST_PEM_BYTES (4 * MIB)
+#define SPACES " \t\r\n"
+
+static feedline_status read_pem(struct arena *arena, const char *flag, const char **path, const char **text,
+                                feedline_error *error)
+{
+    *path = text_is_empty(*path) ? NULL : arena_text(arena, *path);
+    if (!*path)
+        return FEEDLINE_OK;
+    FILE *file = fopen(*path, "re");
+    if (!file)
+        return FAIL(error, FEEDLINE_INVALID, "%s %s: %m", flag, *path);
+    AUTO(free_pointer) char *bytes = xmalloc(MOST_PEM_BYTES + 1);
+    size_t size = fread(bytes, 1, MOST_PEM_BYTES + 1, file);
+    feedline_status status =
+        ferror(file) ? FAIL(error, FEEDLINE_INVALID, "%s %s: %m", flag, *path) : FEEDLINE_OK;
+    fclose(file);
+    TRY(status);
+    *text = arena_text_n(arena, bytes, size);
+    if (size > MOST_PEM_BYTES || !strstr(*text, "-----BEGIN "))
+        return FAIL(error, FEEDLINE_INVALID, "%s %s: not a PEM file of at most 4 MiB", flag, *path);
+    return FEEDLINE_OK;
+}
+
+/* mbedTLS 3 wants randomness to blind its arithmetic on private keys. */
+#if MBEDTLS_VERSION_MAJOR >= 3
+static int draw(void *context, unsigned char *bytes, size_t size)
+{
+    random_bytes(bytes, size);
+    return 0;
+}
+#define BLINDING , draw, NULL
+#else
+#define BLINDING
+#endif
+
+static feedline_status parse_certificates(mbedtls_x509_crt *chain, const char *flag, const char *path,
+                                          const char *text, feedline_error *error)
+{
+    if (mbedtls_x509_crt_parse(chain, (const uint8_t *)text, strlen(text) + 1) != 0)
+        return FAIL(error, FEEDLINE_INVALID,
+                    "%s %s: cannot read its certificates, which must be RSA or ECDSA", flag, path);
+    return FEEDLINE_OK;
+}
+
+/* nng would report all of these as "cryptographic error", and some only when a peer connects. */
+static feedline_status check_tls(const struct rpc_access *access, feedline_error *error)
+{
+    const feedline_access *paths = &access->settings;
+    if (!access->cert != !access->key)
+        return FAIL(error, FEEDLINE_INVALID, "--tls-cert and --tls-key go together");
+    AUTO(mbedtls_x509_crt_free) mbedtls_x509_crt authorities = {0};
+    if (access->ca)
+        TRY(parse_certificates(&authorities, "--tls-ca", paths->tls_ca, access->ca, error));
+    if (!access->cert)
+        return FEEDLINE_OK;
+
+    AUTO(mbedtls_x509_crt_free) mbedtls_x509_crt own = {0};
+    TRY(parse_certificates(&own, "--tls-cert", paths->tls_cert, access->cert, error));
+    AUTO(mbedtls_pk_free) mbedtls_pk_context key = {0};
+    if (mbedtls_pk_parse_key(&key, (const uint8_t *)access->key, strlen(access->key) + 1, NULL, 0 BLINDING))
+        return FAIL(error, FEEDLINE_INVALID, "--tls-key %s: not an RSA or ECDSA key without a passphrase",
+                    paths->tls_key);
+    if (mbedtls_pk_check_pair(&own.pk, &key BLINDING))
+        return FAIL(error, FEEDLINE_INVALID, "--tls-key %s is not the key of --tls-cert %s", paths->tls_key,
+                    paths->tls_cert);
+    return FEEDLINE_OK;
+}
+
+/* A secret that passes through a file or an editor gains line ends, and must stay the same secret. */
+static feedline_status load_token(struct rpc_access *access, feedline_error *error)
+{
+    const char *given = access->settings.token ? access->settings.token : getenv("FEEDLINE_TOKEN");
+    const char *token = given ? given + strspn(given, SPACES) : "";
+    size_t length = strlen(token);
+    while (length > 0 && strchr(SPACES, token[length - 1]))
+        length--;
+    access->settings.token = arena_text_n(&access->arena, token, length);
+    return length || text_is_empty(given) ? FEEDLINE_OK : FAIL(error, FEEDLINE_INVALID, "the token is blank");
+}
+
+static feedline_status load(struct rpc_access *access, feedline_error *error)
+{
+    feedline_access *paths = &access->settings;
+    TRY(load_token(access, error));
+    TRY(read_pem(&access->arena, "--tls-cert", &paths->tls_cert, &access->cert, error));
+    TRY(read_pem(&access->arena, "--tls-key", &paths->tls_key, &access->key, error));
+    TRY(read_pem(&access->arena, "--tls-ca", &paths->tls_ca, &access->ca, error));
+    return check_tls(access, error);
+}
+
+feedline_status rpc_access_load(const feedline_access *access, struct rpc_access **loaded,
+                                feedline_error *error)
+{
+    struct rpc_access *fresh = NEW(struct rpc_access);
+    fresh->references = 1;
+    copy_sized_struct(&fresh->settings, sizeof fresh->settings, access);
+    feedline_status status = load(fresh, error);
+    if (status != FEEDLINE_OK)
+        rpc_access_release(fresh);
+    *loaded = status == FEEDLINE_OK ? fresh : NULL;
+    return status;
+}
+
+const feedline_access *rpc_access_settings(const struct rpc_access *access)
+{
+    return &access->settings;
+}
+
+struct rpc_access *access_share(struct rpc_access *access)
+{
+    if (!access) {
+        access = NEW(struct rpc_access);
+        access->settings = (feedline_access){sizeof access->settings, .token = ""};
+    }
+    access->references++;
+    return access;
+}
+
+void rpc_access_release(struct rpc_access *access)
+{
+    if (!access || --access->references > 0)
+        return;
+    arena_free(&access->arena);
+    free(access);
+}
+
+static int configure(const struct rpc_access *access, const char *server_name, nng_tls_config *config)
+{
+    /* With no authority, a dialer trusts its own chain: so a worker can check the dispatcher without
+     * demanding certificates of its own clients. */
+    const char *trusted = access->ca || !server_name ? access->ca : access->cert;
+    /* A listener checks the client's certificate in the greeting, where it can say what is wrong. */
+    nng_tls_auth_mode for_clients = trusted ? NNG_TLS_AUTH_MODE_OPTIONAL : NNG_TLS_AUTH_MODE_NONE;
+    int failure = nng_tls_config_auth_mode(config, server_name ? NNG_TLS_AUTH_MODE_REQUIRED : for_clients);
+    if (!failure)
+        failure = nng_tls_config_version(config, NNG_TLS_1_2, NNG_TLS_1_2);
+    if (!failure && server_name)
+        failure = nng_tls_config_server_name(config, server_name);
+    if (!failure && trusted)
+        failure = nng_tls_config_ca_chain(config, trusted, strstr(trusted, "-----BEGIN X509 CRL-----"));
+    if (!failure && access->cert)
+        failure = nng_tls_config_own_cert(config, access->cert, access->key, NULL);
+    return failure;
+}
+
+int access_configure_tls(const struct rpc_access *access, const char *server_name, nng_tls_config **config)
+{
+    int failure = nng_tls_config_alloc(config, server_name ? NNG_TLS_MODE_CLIENT : NNG_TLS_MODE_SERVER);
+    if (failure)
+        return failure;
+    failure = configure(access, server_name, *config);
+    if (failure)
+        nng_tls_config_free(*config);
+    return failure;
+}

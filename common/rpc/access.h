@@ -1,0 +1,32 @@
+/* The inside of `struct rpc_access`, for the RPC layer alone. Any thread may call. */
+#pragma once
+
+#include <nng/nng.h>
+#include <nng/supplemental/tls/tls.h>
+#include <stdatomic.h>
+
+#include "common/rpc/rpc.h"
+
+struct rpc_access {
+    atomic_uint references;
+    feedline_access settings;    /* the token is never NULL */
+    const char *cert, *key, *ca; /* the files' text, or NULL */
+    struct arena arena;
+};
+
+/* Counts a reference. NULL stands for no token and no TLS. */
+struct rpc_access *access_share(struct rpc_access *access);
+
+static inline bool access_has_token(const struct rpc_access *access)
+{
+    return *access->settings.token;
+}
+
+static inline bool access_uses_tls(const struct rpc_access *access)
+{
+    return access->cert || access->ca;
+}
+
+/* For dialing `server_name` or, if that is NULL, for listening. Returns nng's error, or 0. */
+MUST_USE int access_configure_tls(const struct rpc_access *access, const char *server_name,
+                                  nng_tls_config **config);

@@ -1,0 +1,327 @@
+#include "common/rpc/link.h"
+
+#include "common/log.h"
+#include "common/rpc/greeting.h"
+
+/* Waits are counted in ticks, not measured: a process that was itself frozen wakes to one missed tick,
+ * and does not blame its peers for the rest. */
+#define TICKS_PER_WAIT 5
+#define LINGER_MS 1000 /* closing right after a refusal could lose it */
+#define REFUSALS_LOGGED_EVERY_MS 10000
+
+enum link_state {
+    LINK_DIALING,
+    LINK_GREETING,
+    LINK_PROBING,  /* a plain greeting was cut short: does the server want TLS? */
+    LINK_REFUSING, /* the server has said no, and leaves the client time to hear it */
+    LINK_OPEN,
+    LINK_CLOSED,
+};
+
+struct link {
+    struct link_options options;
+    const struct address *address; /* NULL on a server */
+    enum link_state state;
+    struct stream *stream;
+    struct greeting greeting;
+    struct inbox inbox;
+    struct outbox outbox;
+    struct outbox early; /* calls that wait for the greeting */
+    bool is_sending, flush_is_posted;
+
+    struct loop_timer timer;
+    uint64_t silence_ms;
+    unsigned missed_ticks;
+};
+
+static const struct stream_events stream_events;
+
+/* ---- Sending ---- */
+
+static void flush(struct link *link)
+{
+    if (link->is_sending || link->state == LINK_CLOSED)
+        return;
+    link->is_sending = true;
+    nng_iov pieces[STREAM_MOST_PIECES];
+    unsigned count = outbox_take(&link->outbox, pieces);
+    link->is_sending = count > 0;
+    if (count > 0)
+        stream_send(link->stream, pieces, count);
+}
+
+static void on_sent(void *owner)
+{
+    struct link *link = owner;
+    link->is_sending = false;
+    flush(link);
+}
+
+static void run_posted_flush(void *context)
+{
+    struct link *link = context;
+    link->flush_is_posted = false;
+    flush(link);
+}
+
+feedline_status link_send(struct link *link, struct frame_header header, const struct message_type *type,
+                          const void *message, feedline_parcel *parts, feedline_error *error)
+{
+    if (link->state != LINK_OPEN)
+        return outbox_add(&link->early, header, type, message, parts, error);
+    if (!link->is_sending && !link->flush_is_posted) {
+        link->flush_is_posted = true;
+        loop_post(link->options.loop, run_posted_flush, link);
+    }
+    return outbox_add(&link->outbox, header, type, message, parts, error);
+}
+
+/* For the link's own frames, which are far below any limit. */
+static void send_now(struct link *link, struct frame_header header, const struct message_type *type,
+                     const void *message)
+{
+    feedline_error error;
+    if (outbox_add(&link->outbox, header, type, message, NULL, &error) == FEEDLINE_OK)
+        flush(link);
+}
+
+/* ---- Ending ---- */
+
+static void destroy(void *context)
+{
+    struct link *link = context;
+    inbox_free(&link->inbox);
+    free(link);
+}
+
+void link_close(struct link *link)
+{
+    if (link->state == LINK_OPEN)
+        flush(link);
+    link->state = LINK_CLOSED;
+    loop_set_timer(link->options.loop, &link->timer, NEVER_MS);
+    stream_close(link->stream);
+    outbox_free(&link->outbox);
+    outbox_free(&link->early);
+    loop_post(link->options.loop, destroy, link); /* an event that is running still borrows its frame */
+}
+
+static void give_up(struct link *link, feedline_error *error)
+{
+    if (link->address) {
+        AUTO(free_pointer) char *place = address_format(link->address);
+        const char *unavailable = link->state == LINK_OPEN ? "lost" : "cannot reach";
+        error_wrap(error, "%s %s", error->status == FEEDLINE_UNAVAILABLE ? unavailable : "cannot use", place);
+    }
+    link_close(link);
+    link->options.events->on_broken(link->options.owner, error);
+}
+
+static void refuse(struct link *link, const feedline_error *error)
+{
+    static _Atomic uint64_t quiet_until_ms;
+    if (error->status == FEEDLINE_DENIED && clock_ms() >= quiet_until_ms) {
+        quiet_until_ms = clock_ms() + REFUSALS_LOGGED_EVERY_MS;
+        AUTO(free_pointer) char *peer = stream_peer(link->stream);
+        log_warning("this %s turned away %s: %s", link->options.role, peer, error->message);
+    }
+    link->state = LINK_REFUSING;
+    loop_set_timer(link->options.loop, &link->timer, clock_ms() + LINGER_MS);
+    send_now(link, (struct frame_header){FRAME_ERROR, .serial = PROTOCOL_MAGIC}, &fault_type,
+             &(struct fault){error->status, error->message});
+}
+
+/* A TLS server hangs up on a plain greeting, and so does one that is going down. Only the first will go
+ * on to show a certificate. */
+static void probe_for_tls(struct link *link)
+{
+    stream_close(link->stream);
+    outbox_free(&link->outbox);
+    inbox_free(&link->inbox);
+    link->is_sending = false;
+    link->state = LINK_PROBING;
+    link->stream =
+        stream_dial(link->options.loop, link->address, link->options.access, true, &stream_events, link);
+}
+
+static void explain_failure(const struct link *link, int failure, feedline_error *error)
+{
+    bool in_tls = failure == NNG_EPEERAUTH || failure == NNG_ECRYPTO || failure == NNG_EPROTO;
+    if (link->state == LINK_PROBING && in_tls)
+        error_set(error, FEEDLINE_DENIED, "it requires TLS, and no certificate was given (--tls-ca)");
+    else if (link->state == LINK_GREETING && link->address && failure == NNG_EPEERAUTH)
+        error_set(error, FEEDLINE_DENIED,
+                  "its TLS certificate is not from a trusted authority (--tls-ca), has expired, or does not "
+                  "have \"%s\" among its DNS names",
+                  link->address->host);
+    else if (link->state == LINK_GREETING && in_tls)
+        error_set(error, FEEDLINE_DENIED, "the TLS handshake failed: has it been given a certificate?");
+    else if (link->state == LINK_DIALING && failure == NNG_EADDRINVAL)
+        error_set(error, FEEDLINE_UNAVAILABLE, "unknown host");
+    else
+        error_set(error, FEEDLINE_UNAVAILABLE, "%s", stream_describe(failure));
+}
+
+static void on_failure(void *owner, int failure)
+{
+    struct link *link = owner;
+    if (link->state == LINK_GREETING && link->address && !access_uses_tls(link->options.access) &&
+        !link->greeting.has_hello) {
+        probe_for_tls(link);
+        return;
+    }
+    feedline_error error;
+    explain_failure(link, failure, &error);
+    give_up(link, &error);
+}
+
+/* ---- Keeping the time ---- */
+
+static uint64_t patience_ms(const struct link *link)
+{
+    if (link->state == LINK_OPEN)
+        return link->silence_ms;
+    return link->silence_ms ? MIN(link->silence_ms, LIMIT_GREETING_MS) : LIMIT_GREETING_MS;
+}
+
+static void schedule_tick(struct link *link)
+{
+    uint64_t wait_ms = patience_ms(link);
+    loop_set_timer(link->options.loop, &link->timer,
+                   wait_ms ? clock_ms() + howmany(wait_ms, TICKS_PER_WAIT) : NEVER_MS);
+}
+
+static void tick(void *context)
+{
+    struct link *link = context;
+    /* A stranger cannot stretch its greeting by trickling bytes. */
+    bool stirred = link->address && stream_stirred(link->stream);
+    link->missed_ticks = stirred ? 0 : link->missed_ticks + 1;
+    if (link->missed_ticks >= TICKS_PER_WAIT || link->state == LINK_REFUSING) {
+        feedline_error error;
+        error_set(&error, FEEDLINE_UNAVAILABLE, "no answer for %g s", (double)patience_ms(link) / 1000);
+        give_up(link, &error);
+        return;
+    }
+    if (link->state == LINK_OPEN && !stirred)
+        send_now(link, (struct frame_header){FRAME_PING}, &empty_type, &(struct empty){});
+    schedule_tick(link);
+}
+
+void link_watch(struct link *link, uint64_t silence_ms)
+{
+    silence_ms = MIN(silence_ms, NEVER_MS / 2);
+    if (silence_ms == link->silence_ms)
+        return;
+    link->silence_ms = silence_ms;
+    link->missed_ticks = 0;
+    schedule_tick(link);
+}
+
+/* ---- Receiving ---- */
+
+static feedline_status hear_greeting(struct link *link, const struct frame *frame, feedline_error *error)
+{
+    bool certified = access_uses_tls(link->options.access) && stream_peer_is_certified(link->stream);
+    TRY(greeting_hear(&link->greeting, frame, certified, &link->outbox, error));
+    if (link->greeting.done) {
+        link->state = LINK_OPEN;
+        link->missed_ticks = 0;
+        schedule_tick(link);
+        outbox_merge(&link->outbox, &link->early);
+    }
+    flush(link);
+    if (link->greeting.done && link->options.events->on_greeted)
+        link->options.events->on_greeted(link->options.owner);
+    return FEEDLINE_OK;
+}
+
+static feedline_status hear_next(struct link *link, feedline_error *error)
+{
+    struct frame frame;
+    if (link->state != LINK_OPEN) {
+        TRY(inbox_next(&link->inbox, LIMIT_GREETING_BYTES, false, &frame, error));
+        return hear_greeting(link, &frame, error);
+    }
+    bool is_client = link->address;
+    TRY(inbox_next(&link->inbox, LIMIT_MESSAGE_BYTES, is_client, &frame, error));
+    enum frame_kind kind = frame.header.kind;
+    if (is_client ? kind == FRAME_REPLY || kind == FRAME_ERROR : kind == FRAME_CALL) {
+        link->options.events->on_frame(link->options.owner, &frame);
+        return FEEDLINE_OK;
+    }
+    parcel_cleanup(&frame.parts);
+    if (kind == FRAME_PING)
+        send_now(link, (struct frame_header){FRAME_PONG}, &empty_type, &(struct empty){});
+    else if (kind != FRAME_PONG)
+        return FAIL(error, FEEDLINE_MISMATCH, "it sent a frame of kind %d out of turn", kind);
+    return FEEDLINE_OK;
+}
+
+static void receive(struct link *link)
+{
+    struct inbox_room room = inbox_room(&link->inbox);
+    stream_receive(link->stream, room.at, room.at_least, room.at_most);
+}
+
+static void on_received(void *owner, size_t size)
+{
+    struct link *link = owner;
+    inbox_received(&link->inbox, size);
+    feedline_error error;
+    error.status = FEEDLINE_OK;
+    while (link->state != LINK_CLOSED && hear_next(link, &error) == FEEDLINE_OK)
+        continue;
+    if (link->state == LINK_CLOSED)
+        return;
+    if (error.status == FEEDLINE_OK)
+        receive(link);
+    else if (link->state == LINK_GREETING && !link->address)
+        refuse(link, &error);
+    else
+        give_up(link, &error);
+}
+
+/* ---- Beginning ---- */
+
+static void on_open(void *owner)
+{
+    struct link *link = owner;
+    if (link->state == LINK_DIALING) {
+        link->state = LINK_GREETING;
+        greeting_begin(&link->greeting, &link->outbox);
+        flush(link);
+    }
+    receive(link);
+}
+
+static const struct stream_events stream_events = {on_open, on_sent, on_received, on_failure};
+
+static struct link *create(const struct link_options *options, const struct address *address)
+{
+    struct link *link = NEW(struct link);
+    link->options = *options;
+    link->address = address;
+    link->state = address ? LINK_DIALING : LINK_GREETING;
+    link->greeting = (struct greeting){options->access, options->role, .is_server = !address};
+    link->timer = (struct loop_timer){tick, link};
+    schedule_tick(link);
+    return link;
+}
+
+struct link *link_dial(const struct link_options *options, const struct address *address)
+{
+    struct link *link = create(options, address);
+    link->stream = stream_dial(options->loop, address, options->access, access_uses_tls(options->access),
+                               &stream_events, link);
+    return link;
+}
+
+struct link *link_accept(const struct link_options *options, nng_stream *connection)
+{
+    struct link *link = create(options, NULL);
+    link->stream =
+        stream_adopt(options->loop, connection, access_uses_tls(options->access), &stream_events, link);
+    receive(link);
+    return link;
+}

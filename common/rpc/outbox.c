@@ -1,0 +1,130 @@
+#include <inttypes.h>
+
+#include "common/rpc/frame.h"
+
+#define COPY_BELOW_BYTES (32 * KIB) /* a send takes few pieces, so small parts are cheaper copied */
+#define KEEP_BYTES (1 * MIB)        /* a batch that grew larger gives its memory back */
+
+static void append_zeros(byte_vec *bytes, size_t count)
+{
+    VEC_RESERVE(bytes, bytes->count + count);
+    memset(bytes->items + bytes->count, 0, count);
+    bytes->count += count;
+}
+
+static void add_parts(struct outbox_batch *batch, feedline_parcel *parcel)
+{
+    size_t loans_before = batch->loans.count;
+    for (size_t i = 0; i < parcel->num_parts; i++) {
+        const feedline_part *part = &parcel->parts[i];
+        if (part->size >= COPY_BELOW_BYTES)
+            VEC_PUSH(&batch->loans, (struct outbox_loan){batch->bytes.count, {part->data, part->size}});
+        else if (part->size > 0)
+            VEC_APPEND(&batch->bytes, part->data, part->size);
+        append_zeros(&batch->bytes, parcel_padded(part->size) - part->size);
+    }
+    if (batch->loans.count > loans_before)
+        VEC_LAST(&batch->loans).last_of = parcel;
+    else
+        parcel->release(parcel);
+}
+
+static feedline_status add_message(byte_vec *bytes, struct frame_header header,
+                                   const struct message_type *type, const void *message,
+                                   const feedline_parcel *parts, feedline_error *error)
+{
+    size_t parts_size, start = bytes->count;
+    if (parts)
+        TRY(parcel_measure(parts->parts, parts->num_parts, &parts_size, error));
+    header.num_parts = parts ? (uint32_t)parts->num_parts : 0;
+    append_zeros(bytes, sizeof header);
+    for (size_t i = 0; i < header.num_parts; i++)
+        VEC_APPEND(bytes, &(uint64_t){parts->parts[i].size}, sizeof(uint64_t));
+
+    size_t message_start = bytes->count;
+    message_encode(type, message, bytes);
+    if (bytes->count - message_start > LIMIT_MESSAGE_BYTES) {
+        bytes->count = start;
+        return FAIL(error, FEEDLINE_FAILED, "a %s is over the limit of %" PRIu64 " MiB for a message",
+                    type->name, LIMIT_MESSAGE_BYTES / MIB);
+    }
+    header.message_size = (uint32_t)(bytes->count - message_start);
+    memcpy(bytes->items + start, &header, sizeof header);
+    return FEEDLINE_OK;
+}
+
+feedline_status outbox_add(struct outbox *outbox, struct frame_header header, const struct message_type *type,
+                           const void *message, feedline_parcel *parts, feedline_error *error)
+{
+    feedline_status status = add_message(&outbox->gathering.bytes, header, type, message, parts, error);
+    if (parts && status == FEEDLINE_OK)
+        add_parts(&outbox->gathering, parts);
+    else
+        parcel_cleanup(&parts);
+    return status;
+}
+
+void outbox_merge(struct outbox *outbox, struct outbox *from)
+{
+    if (from->gathering.bytes.count)
+        VEC_APPEND(&outbox->gathering.bytes, from->gathering.bytes.items, from->gathering.bytes.count);
+    outbox_free(from);
+}
+
+static void return_loans(struct outbox_batch *batch, size_t from, size_t to)
+{
+    for (size_t i = from; i < to; i++)
+        parcel_cleanup(&batch->loans.items[i].last_of);
+}
+
+static void swap_batches(struct outbox *outbox)
+{
+    struct outbox_batch spent = outbox->sending;
+    spent.bytes.count = spent.loans.count = 0;
+    if (spent.bytes.capacity > KEEP_BYTES)
+        VEC_FREE(&spent.bytes);
+    *outbox = (struct outbox){.gathering = spent, .sending = outbox->gathering};
+}
+
+unsigned outbox_take(struct outbox *outbox, nng_iov pieces[STREAM_MOST_PIECES])
+{
+    struct outbox_batch *batch = &outbox->sending;
+    size_t returned = outbox->loans_returned;
+    outbox->loans_returned = outbox->loans_taken;
+    return_loans(batch, returned, outbox->loans_taken);
+    if (outbox->bytes_taken == batch->bytes.count && outbox->loans_taken == batch->loans.count)
+        swap_batches(outbox);
+
+    unsigned count = 0;
+    while (count < STREAM_MOST_PIECES) {
+        const struct outbox_loan *loan =
+            outbox->loans_taken < batch->loans.count ? &batch->loans.items[outbox->loans_taken] : NULL;
+        size_t bytes_before = (loan ? loan->at : batch->bytes.count) - outbox->bytes_taken;
+        if (bytes_before > 0) {
+            pieces[count++] = (nng_iov){batch->bytes.items + outbox->bytes_taken, bytes_before};
+            outbox->bytes_taken += bytes_before;
+            continue;
+        }
+        if (!loan)
+            break;
+        pieces[count++] = loan->part;
+        outbox->loans_taken++;
+        if (loan->last_of) /* so that the parcel is released as soon as it can be */
+            break;
+    }
+    return count;
+}
+
+static void free_batch(struct outbox_batch *batch, size_t loans_returned)
+{
+    return_loans(batch, loans_returned, batch->loans.count);
+    VEC_FREE(&batch->bytes);
+    VEC_FREE(&batch->loans);
+}
+
+void outbox_free(struct outbox *outbox)
+{
+    free_batch(&outbox->sending, outbox->loans_returned);
+    free_batch(&outbox->gathering, 0);
+    *outbox = (struct outbox){0};
+}

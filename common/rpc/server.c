@@ -1,0 +1,272 @@
+#include <sys/resource.h>
+#include <uthash.h>
+#include <utlist.h>
+
+#include "common/rpc/link.h"
+#include "common/rpc/listener.h"
+
+struct caller {
+    uint64_t id;
+    struct rpc_server *server;
+    struct link *link;
+    bool is_stranger;           /* it has not finished its greeting */
+    struct caller *prev, *next; /* among the strangers */
+    UT_hash_handle hh;
+};
+
+struct rpc_server {
+    atomic_uint references;
+    struct loop *loop;
+    struct rpc_access *access;
+    char *role;
+    struct address address;
+    struct listener *listener; /* NULL once closed */
+
+    VEC(struct rpc_service) services;
+    uint8_t routes[NUM_CALLS]; /* a service's index plus 1, or 0 */
+
+    struct caller *callers;   /* by id */
+    struct caller *strangers; /* the oldest first */
+    size_t num_strangers, most_strangers;
+    uint64_t last_id;
+};
+
+/* ---- Replies ---- */
+
+static void respond(struct rpc_server *server, struct rpc_ticket ticket, enum frame_kind kind,
+                    const struct message_type *type, const void *message, feedline_parcel *parts)
+{
+    struct caller *caller;
+    HASH_FIND(hh, server->callers, &ticket.link, sizeof ticket.link, caller);
+    if (!caller || ticket.serial == 0) {
+        parcel_cleanup(&parts);
+        return;
+    }
+    feedline_error error;
+    struct frame_header header = {kind, ticket.call, .serial = ticket.serial};
+    if (link_send(caller->link, header, type, message, parts, &error) != FEEDLINE_OK)
+        rpc_reply_error(server, ticket, &error);
+}
+
+void rpc_reply(struct rpc_server *server, struct rpc_ticket ticket, const void *reply)
+{
+    rpc_reply_parts(server, ticket, reply, NULL);
+}
+
+void rpc_reply_parts(struct rpc_server *server, struct rpc_ticket ticket, const void *reply,
+                     feedline_parcel *parcel)
+{
+    respond(server, ticket, FRAME_REPLY, call_types[ticket.call].reply, reply, parcel);
+}
+
+void rpc_reply_error(struct rpc_server *server, struct rpc_ticket ticket, const feedline_error *error)
+{
+    respond(server, ticket, FRAME_ERROR, &fault_type, &(struct fault){error->status, error->message}, NULL);
+}
+
+/* ---- Calls ---- */
+
+static void tell_version(struct rpc_server *server, struct rpc_ticket ticket)
+{
+    struct get_version_reply reply = {PROTOCOL_VERSION, OLDEST_PROTOCOL_VERSION, FEEDLINE_RELEASE,
+                                      server->role};
+    for (size_t call = 0; call < NUM_CALLS; call++)
+        if (server->routes[call] || call == CALL_GET_VERSION)
+            VEC_PUSH(&reply.features, call_types[call].name);
+    rpc_reply(server, ticket, &reply);
+    VEC_FREE(&reply.features);
+}
+
+static feedline_status route(struct rpc_server *server, struct rpc_ticket ticket, const struct frame *frame,
+                             feedline_error *error)
+{
+    uint16_t call = frame->header.call;
+    if (call >= NUM_CALLS || !server->routes[call]) {
+        const char *name = call < NUM_CALLS && call_types[call].name ? call_types[call].name : "unknown";
+        return FAIL(error, FEEDLINE_MISMATCH, "this %s, Feedline %s, does not serve call %u (%s)",
+                    server->role, FEEDLINE_RELEASE, call, name);
+    }
+    const struct message_type *type = call_types[call].request;
+    AUTO(arena_free) struct arena arena = {0};
+    void *request = arena_alloc(&arena, type->size);
+    TRY(message_decode(type, frame->message, frame->header.message_size, &arena, request, error));
+    struct rpc_service service = server->services.items[server->routes[call] - 1];
+    service.on_call(service.context, ticket, request);
+    return FEEDLINE_OK;
+}
+
+static void on_frame(void *owner, const struct frame *frame)
+{
+    const struct caller *caller = owner;
+    struct rpc_ticket ticket = {caller->id, frame->header.serial, frame->header.call};
+    feedline_error error;
+    if (ticket.call == CALL_GET_VERSION && !caller->server->routes[CALL_GET_VERSION])
+        tell_version(caller->server, ticket);
+    else if (route(caller->server, ticket, frame, &error) != FEEDLINE_OK)
+        rpc_reply_error(caller->server, ticket, &error);
+}
+
+void rpc_serve(struct rpc_server *server, const enum call *calls, size_t count, struct rpc_service service)
+{
+    VEC_PUSH(&server->services, service);
+    for (size_t i = 0; i < count; i++)
+        server->routes[calls[i]] = (uint8_t)server->services.count;
+}
+
+static void answer_stopped(void *context, struct rpc_ticket ticket, const void *request)
+{
+    struct rpc_server *server = context;
+    feedline_error error;
+    error_set(&error, FEEDLINE_UNAVAILABLE, "the %s is stopping", server->role);
+    rpc_reply_error(server, ticket, &error);
+}
+
+void rpc_withdraw(struct rpc_server *server, const void *context)
+{
+    VEC_EACH (service, &server->services)
+        if (service->context == context)
+            *service = (struct rpc_service){server, answer_stopped};
+}
+
+/* ---- Callers ---- */
+
+static void on_greeted(void *owner)
+{
+    struct caller *caller = owner;
+    DL_DELETE(caller->server->strangers, caller);
+    caller->server->num_strangers--;
+    caller->is_stranger = false;
+}
+
+static void forget(struct rpc_server *server, struct caller *caller)
+{
+    if (caller->is_stranger)
+        on_greeted(caller);
+    HASH_DEL(server->callers, caller);
+    free(caller);
+}
+
+static void on_broken(void *owner, const feedline_error *error)
+{
+    struct caller *caller = owner;
+    struct rpc_server *server = rpc_server_retain(caller->server);
+    uint64_t id = caller->id;
+    bool was_known = !caller->is_stranger;
+    forget(server, caller);
+    for (size_t i = 0; was_known && server->listener && i < server->services.count; i++)
+        if (server->services.items[i].on_close)
+            server->services.items[i].on_close(server->services.items[i].context, id);
+    rpc_server_release(server);
+}
+
+static void dismiss(struct rpc_server *server, struct caller *caller)
+{
+    link_close(caller->link);
+    forget(server, caller);
+}
+
+static void on_accept(void *owner, nng_stream *connection)
+{
+    static const struct link_events events = {on_greeted, on_frame, on_broken};
+    struct rpc_server *server = owner;
+    /* Where room is short, it is the idlest stranger that goes, so idle connections lock nobody out. */
+    if (server->strangers && (!connection || server->num_strangers >= server->most_strangers ||
+                              HASH_COUNT(server->callers) >= LIMIT_CONNECTIONS))
+        dismiss(server, server->strangers);
+    if (!connection || HASH_COUNT(server->callers) >= LIMIT_CONNECTIONS) {
+        nng_stream_free(connection);
+        return;
+    }
+    struct caller *caller = NEW(struct caller);
+    *caller = (struct caller){++server->last_id, server, .is_stranger = true};
+    HASH_ADD(hh, server->callers, id, sizeof caller->id, caller);
+    DL_APPEND(server->strangers, caller);
+    server->num_strangers++;
+    struct link_options options = {server->loop, server->access, server->role, &events, caller};
+    caller->link = link_accept(&options, connection);
+}
+
+/* ---- The server ---- */
+
+static feedline_status bind_address(struct rpc_server *server, bool insecure, feedline_error *error)
+{
+    const struct rpc_access *access = server->access;
+    if (access->ca && !access->cert)
+        return FAIL(error, FEEDLINE_INVALID, "a server with --tls-ca also needs --tls-cert and --tls-key");
+    struct address numeric;
+    TRY(address_resolve(&server->address, &numeric, error));
+    if (!insecure && !access_has_token(access) && !access->ca && !address_is_loopback(&numeric)) {
+        error_set(error, FEEDLINE_INVALID, "anyone who can reach it could use this %s", server->role);
+        error_hint(error, "set a token (FEEDLINE_TOKEN or --token-file), use mutual TLS (--tls-cert, "
+                          "--tls-key and --tls-ca), or pass --insecure");
+        return FEEDLINE_INVALID;
+    }
+    TRY(listener_open(server->loop, &numeric, access, &server->listener, error));
+    server->address.port = numeric.port;
+    return FEEDLINE_OK;
+}
+
+feedline_status rpc_listen(struct loop *loop, const struct rpc_listen_options *options,
+                           struct rpc_server **server, feedline_error *error)
+{
+    struct address address;
+    TRY(address_parse(options->address, true, &address, error));
+    struct rlimit descriptors = {0};
+    getrlimit(RLIMIT_NOFILE, &descriptors);
+
+    struct rpc_server *created = NEW(struct rpc_server);
+    created->references = 1;
+    created->loop = loop;
+    created->access = access_share(options->access);
+    created->role = xstrdup(options->role);
+    created->address = address;
+    created->most_strangers = MIN(descriptors.rlim_cur, LIMIT_CONNECTIONS) / 4;
+    feedline_status status = bind_address(created, options->insecure, error);
+    if (status != FEEDLINE_OK) {
+        rpc_server_release(created);
+        error_wrap(error, "cannot listen on %s", options->address);
+        return status;
+    }
+    *server = created;
+    return FEEDLINE_OK;
+}
+
+void rpc_server_start(struct rpc_server *server)
+{
+    listener_start(server->listener, on_accept, server);
+}
+
+const struct address *rpc_server_address(const struct rpc_server *server)
+{
+    return &server->address;
+}
+
+struct loop *rpc_server_loop(const struct rpc_server *server)
+{
+    return server->loop;
+}
+
+void rpc_server_close(struct rpc_server *server)
+{
+    listener_close(server->listener);
+    server->listener = NULL;
+    while (server->callers)
+        dismiss(server, server->callers);
+    rpc_server_release(server);
+}
+
+struct rpc_server *rpc_server_retain(struct rpc_server *server)
+{
+    server->references++;
+    return server;
+}
+
+void rpc_server_release(struct rpc_server *server)
+{
+    if (--server->references > 0)
+        return;
+    rpc_access_release(server->access);
+    VEC_FREE(&server->services);
+    free(server->role);
+    free(server);
+}

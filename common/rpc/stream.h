@@ -1,0 +1,50 @@
+/* nng's TCP and TLS streams, as events on a loop. Unless a comment says otherwise, call from the loop's
+ * thread. Failures are nng's error numbers.
+ *
+ * nng's own threads carry a send or a receive through its partial steps, so the loop hears once of each,
+ * however large. No operation has a timeout or is cancelled, since either wrecks a TLS stream: the owner
+ * keeps the time, and closes. */
+#pragma once
+
+#include "common/rpc/access.h"
+
+#define STREAM_MOST_PIECES 8 /* nng's limit for one operation */
+
+struct stream;
+
+/* After `on_failure`, only `stream_close` may be called. */
+struct stream_events {
+    void (*on_open)(void *owner); /* only after a dial */
+    void (*on_sent)(void *owner);
+    void (*on_received)(void *owner, size_t size);
+    void (*on_failure)(void *owner, int failure);
+};
+
+/* Any thread. Starts nng if need be, and must succeed before anything else here is called. */
+MUST_USE feedline_status stream_prepare(feedline_error *error);
+
+/* Borrows the address and the access until it is closed. */
+struct stream *stream_dial(struct loop *loop, const struct address *address, const struct rpc_access *access,
+                           bool tls, const struct stream_events *events, void *owner);
+/* Takes a connection that a listener accepted. */
+struct stream *stream_adopt(struct loop *loop, nng_stream *connection, bool tls,
+                            const struct stream_events *events, void *owner);
+
+/* One send and one receive at a time. Their memory is borrowed until their event, or `stream_close`. */
+void stream_send(struct stream *stream, const nng_iov *pieces, unsigned count);
+void stream_receive(struct stream *stream, void *into, size_t at_least, size_t at_most);
+
+/* Whether, since the last call, the peer has sent anything or has made room for more of a long send. */
+bool stream_stirred(struct stream *stream);
+bool stream_peer_is_certified(struct stream *stream);
+/* "HOST:PORT" of an accepted connection's peer. The caller frees it. */
+char *stream_peer(struct stream *stream);
+
+/* No event follows. */
+void stream_close(struct stream *stream);
+
+/* An operation of nng's, with no timeout. */
+nng_aio *stream_new_aio(void (*callback)(void *), void *context);
+
+/* To follow a colon. Valid until this thread's next call. */
+const char *stream_describe(int failure);
