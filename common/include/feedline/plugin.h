@@ -131,6 +131,7 @@ typedef struct feedline_server_options {
     feedline_get_element *get_element;
     void *worker; /* get_element's first argument */
     void *rpc;    /* for built-in transfers, which share the worker's port */
+    uint16_t advertised_port; /* by which others know that port */
 } feedline_server_options;
 
 typedef struct feedline_transfer_server {
