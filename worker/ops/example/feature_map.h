@@ -9,11 +9,14 @@ enum map_field { MAP_FEATURES = 1, MAP_FEATURE_LISTS = 2 };
 
 struct feature_map {
     enum map_field field;
-    struct wanted_key *keys, *by_name;
+    struct wanted_key *keys;
+    struct key_node *nodes, *by_name;
     size_t count;
 };
 
-void feature_map_init(struct feature_map *map, enum map_field field, const struct field_specs *specs);
+/* The arena must outlive the map. */
+void feature_map_init(struct feature_map *map, enum map_field field, const struct field_specs *specs,
+                      struct arena *arena);
 void feature_map_free(struct feature_map *map);
 
 /* Sets `found[i]` to the value of spec i's last entry, or zeroes it. False if the record is malformed. */

@@ -55,8 +55,8 @@ static feedline_status parser_create(feedline_setup *setup, void **state, feedli
     setup_remove(setup, parser->input);
     field_specs_declare(setup, &parser->fields);
     TRY(declare_sequences(setup, &parser->sequences, error));
-    feature_map_init(&parser->features, MAP_FEATURES, &parser->fields);
-    feature_map_init(&parser->feature_lists, MAP_FEATURE_LISTS, &parser->sequences);
+    feature_map_init(&parser->features, MAP_FEATURES, &parser->fields, setup->arena);
+    feature_map_init(&parser->feature_lists, MAP_FEATURE_LISTS, &parser->sequences, setup->arena);
     *state = parser;
     return FEEDLINE_OK;
 }
