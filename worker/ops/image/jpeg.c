@@ -185,6 +185,18 @@ static size_t crop_columns(struct decoder *decoder, struct box box)
     return left;
 }
 
+/* libjpeg-turbo writes aligned rows past the cache, with a fence after each. That would cost a tenth of all
+ * the time when they are about to be read again, so those start a pixel off. */
+static struct plane make_room(struct decoder *decoder, size_t height)
+{
+    const struct decode_request *request = decoder->request;
+    size_t width = decoder->info.output_width, pixel_size = (size_t)decoder->info.output_components;
+    if (request->into)
+        return decode_target(&decoder->image, request, height, width, pixel_size);
+    struct plane wider = plane_new(request->scratch, height, width + 1, pixel_size);
+    return plane_part(&wider, (struct box){0, 1, height, width});
+}
+
 static void read_rows(j_decompress_ptr info, const struct plane *to)
 {
     JSAMPROW rows[MAX_ROWS_AT_ONCE];
@@ -222,8 +234,7 @@ static void decode_box(struct decoder *decoder)
         info->entropy->decode_mcu = on_mcu;
 
     size_t left = crop_columns(decoder, box);
-    decoder->pixels = decode_target(&decoder->image, request, box.height, info->output_width,
-                                    (size_t)info->output_components);
+    decoder->pixels = make_room(decoder, box.height);
     jpeg_skip_scanlines(info, (JDIMENSION)box.top);
     read_rows(info, &decoder->pixels);
     if (one_scan && !decoder->scan)

@@ -1,7 +1,5 @@
 #include "worker/ops/image/jpeg_huffman.h"
 
-enum { NUM_STEPS = 1 << HUFFMAN_INDEX_BITS };
-
 void huffman_build_code(struct huffman_code *code, const JHUFF_TBL *table)
 {
     memset(code->short_codes, 0, sizeof code->short_codes);
@@ -20,61 +18,96 @@ void huffman_build_code(struct huffman_code *code, const JHUFF_TBL *table)
     }
 }
 
-static uint64_t bits_of(unsigned index)
-{
-    return (uint64_t)index << (64 - HUFFMAN_INDEX_BITS);
-}
+/* One symbol with the first of its magnitude bits, which is the sign: all that a step's index must hold of
+ * its last symbol. */
+struct ending {
+    unsigned prefix, prefix_bits;
+    unsigned bits, advance; /* with all its magnitude bits */
+    int least;              /* the number that it gives if the rest of them are zeros */
+};
 
-/* The index must hold a step's last code and, for the sign, the first of its magnitude bits. */
-static unsigned bits_to_know(struct huffman_symbol symbol)
-{
-    return symbol.length ? symbol.length + (huffman_magnitude_bits(symbol) > 0) : HUFFMAN_MAX_BITS;
-}
+struct endings {
+    struct ending items[2 * 256]; /* shortest code first */
+    size_t count;
+};
 
-/* Fills the entries from `index` on that start with `lead` and end with the symbol after it, or else with
- * `otherwise`. Returns how many there are. */
-static unsigned fill(struct huffman_steps *table, unsigned index, unsigned count, struct huffman_step step,
-                     struct huffman_values values)
+static void list_endings(struct endings *endings, const struct huffman_code *code, const JHUFF_TBL *table)
 {
-    for (unsigned i = index; i < index + count; i++) {
-        table->steps[i] = step;
-        table->values[i] = values;
+    endings->count = 0;
+    for (unsigned length = 1, index = 0; length <= HUFFMAN_INDEX_BITS; length++) {
+        for (unsigned end = index + table->bits[length]; index < end; index++) {
+            struct huffman_symbol symbol = {(uint8_t)length, table->huffval[index]};
+            unsigned size = huffman_magnitude_bits(symbol), sign_bits = size > 0;
+            unsigned prefix = (index - (unsigned)code->offsets[length]) << sign_bits;
+            for (unsigned sign = 0; sign <= sign_bits; sign++)
+                endings->items[endings->count++] =
+                    (struct ending){prefix + sign, length + sign_bits, length + size, huffman_advance(symbol),
+                                    sign ? 1 << (size - 1) : 1 - (1 << size)};
+        }
     }
-    return count;
 }
 
-static int16_t last_offset(unsigned index, unsigned step_bits, int last)
-{
-    return (int16_t)(last - (int)(bits_of(index) >> (64 - step_bits)));
-}
+/* A whole symbol that a step starts with. */
+struct lead {
+    unsigned prefix, bits, advance;
+    int number;
+};
 
-/* Fills the entries that share the step at `index`, and returns how many they are. */
-static unsigned add_step(struct huffman_steps *table, const struct huffman_code *code, unsigned index)
+/* Enters a step for each ending that fits after the lead. */
+static void add_steps(struct huffman_steps *steps, struct lead lead, const struct endings *endings)
 {
-    uint64_t bits = bits_of(index);
-    struct huffman_symbol first = huffman_decode(code, bits);
-    if (bits_to_know(first) > HUFFMAN_INDEX_BITS)
-        return fill(table, index, 1, (struct huffman_step){1, HUFFMAN_UNKNOWN},
-                    (struct huffman_values){.lead_advance = 1});
-
-    unsigned used = first.length + huffman_magnitude_bits(first), advance = huffman_advance(first);
-    int number = huffman_number(first, bits);
-    struct huffman_symbol second = huffman_decode(code, bits << used);
-    unsigned known = used + bits_to_know(second);
-    if (advance == HUFFMAN_END_OF_BLOCK || known > HUFFMAN_INDEX_BITS || abs(number) > INT8_MAX) {
-        unsigned count = advance == HUFFMAN_END_OF_BLOCK ? NUM_STEPS >> used : 1;
-        return fill(table, index, count, (struct huffman_step){(uint8_t)used, (uint8_t)advance},
-                    (struct huffman_values){1, 0, last_offset(index, used, number)});
+    for (const struct ending *last = endings->items; last < endings->items + endings->count; last++) {
+        int spare = HUFFMAN_INDEX_BITS - (int)(lead.bits + last->prefix_bits);
+        unsigned bits = lead.bits + last->bits;
+        if (spare < -1)
+            return;
+        if (spare < 0 || bits > HUFFMAN_MAX_STEP_BITS)
+            continue;
+        unsigned prefix = lead.prefix << last->prefix_bits | last->prefix;
+        int offset = last->least - (int)(prefix << (last->bits - last->prefix_bits));
+        struct huffman_values values = {(uint8_t)MAX(lead.advance, 1), (int8_t)lead.number, (int16_t)offset};
+        uint8_t advance = (uint8_t)(lead.advance + last->advance);
+        for (size_t index = prefix << spare, end = index + (1U << spare); index < end; index++) {
+            steps->bits[index] = (uint8_t)bits;
+            steps->advances[index] = advance;
+            steps->values[index] = values;
+        }
     }
-    unsigned total = used + second.length + huffman_magnitude_bits(second);
-    return fill(table, index, NUM_STEPS >> known,
-                (struct huffman_step){(uint8_t)total, (uint8_t)(advance + huffman_advance(second))},
-                (struct huffman_values){(uint8_t)advance, (int8_t)number,
-                                        last_offset(index, total, huffman_number(second, bits << used))});
 }
 
-void huffman_build_steps(struct huffman_steps *steps, const struct huffman_code *code)
+/* The zigzag walks the antidiagonals, up and down in turn. As in libjpeg, what runs past its end lands on
+ * the last coefficient. */
+static void list_places(struct huffman_steps *steps)
 {
-    for (unsigned index = 0; index < NUM_STEPS;)
-        index += add_step(steps, code, index);
+    memset(steps->places, DCTSIZE2 - 1, sizeof steps->places);
+    uint8_t *place = steps->places;
+    for (int sum = 0; sum < 2 * DCTSIZE - 1; sum++)
+        for (int i = MAX(sum - DCTSIZE + 1, 0); i <= MIN(sum, DCTSIZE - 1); i++)
+            *place++ = (uint8_t)(sum % 2 ? i * DCTSIZE + sum - i : (sum - i) * DCTSIZE + i);
+}
+
+void huffman_build_steps(struct huffman_steps *steps, const JHUFF_TBL *table)
+{
+    huffman_build_code(&steps->code, table);
+    list_places(steps);
+    struct endings endings;
+    list_endings(&endings, &steps->code, table);
+
+    /* Where no step fits, a lead that overshoots the block makes the reader decode one symbol by `code`. */
+    memset(steps->bits, HUFFMAN_INDEX_BITS, sizeof steps->bits);
+    memset(steps->advances, HUFFMAN_END_OF_BLOCK, sizeof steps->advances);
+    memset(steps->values, HUFFMAN_END_OF_BLOCK, sizeof steps->values);
+
+    add_steps(steps, (struct lead){0}, &endings);
+    for (const struct ending *first = endings.items; first < endings.items + endings.count; first++) {
+        unsigned rest_bits = first->bits - first->prefix_bits;
+        if (first->bits >= HUFFMAN_INDEX_BITS || first->advance == HUFFMAN_END_OF_BLOCK ||
+            rest_bits >= 7) /* a lead's number is one byte */
+            continue;
+        for (unsigned rest = 0; rest < 1U << rest_bits; rest++)
+            add_steps(steps,
+                      (struct lead){first->prefix << rest_bits | rest, first->bits, first->advance,
+                                    first->least + (int)rest},
+                      &endings);
+    }
 }

@@ -13,10 +13,11 @@
 
 enum {
     HUFFMAN_INDEX_BITS = 11,
+    HUFFMAN_NUM_STEPS = 1 << HUFFMAN_INDEX_BITS,
+    HUFFMAN_MAX_STEP_BITS = 18,
     HUFFMAN_SHORT_BITS = 8,
     HUFFMAN_MAX_BITS = 16,
     HUFFMAN_END_OF_BLOCK = 64, /* an advance that ends any block */
-    HUFFMAN_UNKNOWN = 255,     /* an advance that says to decode one symbol the slow way */
 };
 
 struct huffman_symbol {
@@ -33,27 +34,25 @@ struct huffman_code {
     uint8_t values[256];
 };
 
-/* A step through a block's AC coefficients: a leading symbol, if there is room for one, and a last. */
-struct huffman_step {
-    uint8_t bits;    /* that it takes from the stream */
-    uint8_t advance; /* in the zigzag order, to the last coefficient */
-};
-
-/* Apart from the steps, which are all that the chain waits for, so that those stay in the cache. */
 struct huffman_values {
     uint8_t lead_advance;
     int8_t lead;         /* with no leading symbol, a zero one place on */
     int16_t last_offset; /* added to the step's bits, read as a number, it gives the last coefficient */
 };
 
+/* Steps through a block's AC coefficients, by the stream's next bits. A step is a leading symbol, if there
+ * is room for one, and a last. The next lookup waits only for `bits`, which is apart to stay in the cache. */
 struct huffman_steps {
-    struct huffman_step steps[1 << HUFFMAN_INDEX_BITS];
-    struct huffman_values values[1 << HUFFMAN_INDEX_BITS];
+    uint8_t bits[HUFFMAN_NUM_STEPS];     /* that a step takes from the stream */
+    uint8_t advances[HUFFMAN_NUM_STEPS]; /* in the zigzag order, to its last coefficient */
+    struct huffman_values values[HUFFMAN_NUM_STEPS];
+    uint8_t places[DCTSIZE2 + 2 * HUFFMAN_END_OF_BLOCK]; /* in a block, by zigzag position */
+    struct huffman_code code;
 };
 
 /* libjpeg must have accepted the table. */
 void huffman_build_code(struct huffman_code *code, const JHUFF_TBL *table);
-void huffman_build_steps(struct huffman_steps *steps, const struct huffman_code *code);
+void huffman_build_steps(struct huffman_steps *steps, const JHUFF_TBL *table);
 
 /* `bits` are the stream's next, highest first. */
 static inline struct huffman_symbol huffman_decode(const struct huffman_code *code, uint64_t bits)

@@ -15,22 +15,22 @@ enum {
 
 struct bit_reader {
     uint64_t bits; /* the next is the highest */
-    unsigned count;
+    size_t count;
     const uint8_t *next;
 };
 
 /* How one of an MCU's blocks is coded. */
 struct block_coding {
-    const struct huffman_code *dc, *ac;
-    const struct huffman_steps *steps;
-    int component;
+    const struct huffman_code *dc;
+    const struct huffman_steps *ac;
+    unsigned *prediction; /* its component's last DC coefficient */
 };
 
-struct jpeg_scan {
-    struct block_coding blocks[D_MAX_BLOCKS_IN_MCU];
-    int num_blocks;
-    uint8_t places[LAST_COEFFICIENT + HUFFMAN_UNKNOWN]; /* in a block, by zigzag position */
+typedef void advance_function(struct jpeg_scan *scan, size_t count, JBLOCKROW *blocks);
 
+struct jpeg_scan {
+    advance_function *advance;
+    struct block_coding blocks[D_MAX_BLOCKS_IN_MCU + 1]; /* up to an empty one */
     const uint8_t **starts; /* of each restart interval's bytes, unstuffed, and the end of the last */
     size_t interval_mcus;
 
@@ -43,109 +43,161 @@ struct jpeg_scan {
     size_t reached, interval_end; /* in MCUs */
     const uint8_t *data_end;      /* of this interval */
     unsigned predictions[MAX_COMPS_IN_SCAN];
+    J_MESSAGE_CODE damage; /* noted, not raised, since a call would cost the loops their registers */
 };
 
-/* Leaves at least 56 bits, enough for two steps or one symbol. */
+/* Leaves at least 56 bits: enough for one symbol, or three steps. */
 static INLINE void refill(struct bit_reader *reader)
 {
+    _Static_assert(3 * HUFFMAN_MAX_STEP_BITS <= 56, "three steps must fit");
     uint64_t word;
     memcpy(&word, reader->next, sizeof word);
     reader->bits |= be64toh(word) >> reader->count;
-    reader->next += (63 - reader->count) / 8;
+    reader->next += (reader->count ^ 63) / 8;
     reader->count |= 56;
 }
 
-static INLINE void consume(struct bit_reader *reader, unsigned count)
+static INLINE void consume(struct bit_reader *reader, size_t count)
 {
     reader->bits <<= count;
     reader->count -= count;
 }
 
-static INLINE struct huffman_symbol read_symbol(struct bit_reader *reader, const struct huffman_code *code,
-                                                int *number, j_decompress_ptr info)
+static INLINE struct huffman_symbol read_symbol(struct jpeg_scan *scan, struct bit_reader *reader,
+                                                const struct huffman_code *code, int *number)
 {
     refill(reader);
     struct huffman_symbol symbol = huffman_decode(code, reader->bits);
     if (__builtin_expect(!symbol.length, 0))
-        ERREXIT(info, JWRN_HUFF_BAD_CODE);
+        scan->damage = JWRN_HUFF_BAD_CODE;
     *number = huffman_number(symbol, reader->bits);
     consume(reader, symbol.length + huffman_magnitude_bits(symbol));
     return symbol;
 }
 
-/* Reads a block's AC coefficients; into nothing, if `block` is NULL. */
-static INLINE void read_ac(const struct jpeg_scan *scan, struct bit_reader *reader,
-                           const struct block_coding *coding, JCOEF *block, j_decompress_ptr info)
+static INLINE size_t next_index(const struct bit_reader *reader)
 {
-    const struct huffman_steps *table = coding->steps;
+    return reader->bits >> (64 - HUFFMAN_INDEX_BITS);
+}
+
+/* Stores the next step's coefficients and moves `at` to its last. Returns true, leaving the step's bits in
+ * the stream, if that reaches the block's end. */
+static INLINE bool take_step(const struct huffman_steps *table, struct bit_reader *reader, size_t *at,
+                             JCOEF *block)
+{
+    size_t index = next_index(reader), bits = table->bits[index];
+    if (block)
+        block[table->places[*at + table->values[index].lead_advance]] = table->values[index].lead;
+    *at += table->advances[index];
+    if (block)
+        block[table->places[*at]] = (JCOEF)((reader->bits >> (-bits & 63)) + table->values[index].last_offset);
+    if (*at >= LAST_COEFFICIENT)
+        return true;
+    consume(reader, bits);
+    return false;
+}
+
+/* Reads a block's AC coefficients; into nothing, if `block` is NULL. */
+static INLINE void read_ac(struct jpeg_scan *scan, struct bit_reader *reader, const struct huffman_steps *table,
+                           JCOEF *block)
+{
     for (size_t at = 0; at < LAST_COEFFICIENT;) {
-        size_t index;
-        for (;;) {
+        do
             refill(reader);
-#pragma GCC unroll 2
-            for (int i = 0; i < 2; i++) {
-                index = reader->bits >> (64 - HUFFMAN_INDEX_BITS);
-                size_t bits = table->steps[index].bits, next = at + table->steps[index].advance;
-                if (block) {
-                    const struct huffman_values *values = &table->values[index];
-                    block[scan->places[at + values->lead_advance]] = values->lead;
-                    block[scan->places[next]] = (JCOEF)((reader->bits >> (-bits & 63)) + values->last_offset);
-                }
-                if (next >= LAST_COEFFICIENT)
-                    goto last;
-                consume(reader, bits);
-                at = next;
-            }
-        }
-    last:
-        if (at + table->values[index].lead_advance < LAST_COEFFICIENT &&
-            table->steps[index].advance != HUFFMAN_UNKNOWN) {
-            consume(reader, table->steps[index].bits);
+        while (!take_step(table, reader, &at, block) && !take_step(table, reader, &at, block) &&
+               !take_step(table, reader, &at, block));
+
+        size_t index = next_index(reader);
+        at -= table->advances[index];
+        if (__builtin_expect(at + table->values[index].lead_advance < LAST_COEFFICIENT, 1)) {
+            consume(reader, table->bits[index]);
             return;
         }
+        /* A full block has no end mark, so the step's second symbol was not this block's; or else the table
+         * had no step. */
         int number;
-        at += huffman_advance(read_symbol(reader, coding->ac, &number, info));
+        at += huffman_advance(read_symbol(scan, reader, &table->code, &number));
         if (block) {
             block[LAST_COEFFICIENT] = 0;
-            block[scan->places[at]] = (JCOEF)number;
+            block[table->places[at]] = (JCOEF)number;
         }
     }
 }
 
-static INLINE void read_mcus(struct jpeg_scan *scan, size_t count, JBLOCKROW *blocks, j_decompress_ptr info)
+static INLINE void read_block(struct jpeg_scan *scan, struct bit_reader *reader,
+                              const struct block_coding *coding, JCOEF *block)
+{
+    int difference;
+    read_symbol(scan, reader, coding->dc, &difference);
+    *coding->prediction += (unsigned)difference;
+    if (block)
+        block[0] = (JCOEF)*coding->prediction;
+    read_ac(scan, reader, coding->ac, block);
+}
+
+static INLINE void check_end(struct jpeg_scan *scan, const struct bit_reader *reader)
+{
+    if (reader->next - reader->count / 8 > scan->data_end)
+        scan->damage = JWRN_HIT_MARKER;
+}
+
+static INLINE void skip_mcus(struct jpeg_scan *scan, size_t count)
 {
     struct bit_reader reader = scan->reader;
-    for (size_t mcu = 0; mcu < count; mcu++) {
-        for (int i = 0; i < scan->num_blocks; i++) {
-            const struct block_coding *coding = &scan->blocks[i];
-            JCOEF *block = blocks ? *blocks[i] : NULL;
-            if (blocks && !block)
-                __builtin_unreachable();
-            int difference;
-            read_symbol(&reader, coding->dc, &difference, info);
-            scan->predictions[coding->component] += (unsigned)difference;
-            if (block)
-                block[0] = (JCOEF)scan->predictions[coding->component];
-            read_ac(scan, &reader, coding, block, info);
-        }
-        if (reader.next - reader.count / 8 > scan->data_end)
-            ERREXIT(info, JWRN_HIT_MARKER);
+    for (; count && !scan->damage; count--) {
+        for (const struct block_coding *coding = scan->blocks; coding->dc; coding++)
+            read_block(scan, &reader, coding, NULL);
+        check_end(scan, &reader);
     }
     scan->reader = reader;
-    scan->reached += count;
 }
 
-static __attribute__((noinline)) void skip_to(struct jpeg_scan *scan, size_t mcu, j_decompress_ptr info)
+static INLINE void read_mcu(struct jpeg_scan *scan, JBLOCKROW *blocks)
 {
-    if (mcu >= scan->interval_end) {
-        size_t interval = mcu / scan->interval_mcus;
-        scan->reader = (struct bit_reader){.next = scan->starts[interval]};
-        scan->data_end = scan->starts[interval + 1];
-        scan->reached = interval * scan->interval_mcus;
-        scan->interval_end = scan->reached + scan->interval_mcus;
-        memset(scan->predictions, 0, sizeof scan->predictions);
+    struct bit_reader reader = scan->reader;
+    for (const struct block_coding *coding = scan->blocks; coding->dc; coding++) {
+        JCOEF *block = **blocks++;
+        if (!block)
+            __builtin_unreachable();
+        read_block(scan, &reader, coding, block);
     }
-    read_mcus(scan, mcu - scan->reached, NULL, info);
+    check_end(scan, &reader);
+    scan->reader = reader;
+}
+
+/* Skips `count` MCUs and reads one. */
+static INLINE void advance(struct jpeg_scan *scan, size_t count, JBLOCKROW *blocks)
+{
+    if (count)
+        skip_mcus(scan, count);
+    if (!scan->damage)
+        read_mcu(scan, blocks);
+}
+
+#ifdef __x86_64__
+/* The same code is a tenth faster with shifts that can take their count from any register. */
+static __attribute__((target("bmi2"))) void advance_bmi2(struct jpeg_scan *scan, size_t count, JBLOCKROW *blocks)
+{
+    advance(scan, count, blocks);
+}
+#endif
+
+static advance_function *fastest_advance(void)
+{
+#ifdef __x86_64__
+    if (__builtin_cpu_supports("bmi2"))
+        return advance_bmi2;
+#endif
+    return advance;
+}
+
+static void start_interval(struct jpeg_scan *scan, size_t interval)
+{
+    scan->reader = (struct bit_reader){.next = scan->starts[interval]};
+    scan->data_end = scan->starts[interval + 1];
+    scan->reached = interval * scan->interval_mcus;
+    scan->interval_end = scan->reached + scan->interval_mcus;
+    memset(scan->predictions, 0, sizeof scan->predictions);
 }
 
 void jpeg_scan_next(struct jpeg_scan *scan, j_decompress_ptr info, JBLOCKROW *blocks)
@@ -155,9 +207,13 @@ void jpeg_scan_next(struct jpeg_scan *scan, j_decompress_ptr info, JBLOCKROW *bl
         scan->column = 0;
     if (!blocks || column < scan->first_column || column >= scan->end_column)
         return;
-    if (mcu != scan->reached || mcu == scan->interval_end)
-        skip_to(scan, mcu, info);
-    read_mcus(scan, 1, blocks, info);
+
+    if (mcu >= scan->interval_end)
+        start_interval(scan, mcu / scan->interval_mcus);
+    scan->advance(scan, mcu - scan->reached, blocks);
+    scan->reached = mcu + 1;
+    if (scan->damage)
+        ERREXIT(info, scan->damage);
 }
 
 void jpeg_scan_crop(struct jpeg_scan *scan, j_decompress_ptr info, size_t left, size_t width)
@@ -195,31 +251,17 @@ static bool unstuff(struct jpeg_scan *scan, const uint8_t *from, const uint8_t *
 
 static void build_tables(struct jpeg_scan *scan, j_decompress_ptr info, struct arena *arena)
 {
-    struct huffman_code *dc[NUM_HUFF_TBLS] = {0}, *ac[NUM_HUFF_TBLS] = {0};
-    struct huffman_steps *steps[NUM_HUFF_TBLS] = {0};
-    scan->num_blocks = info->blocks_in_MCU;
-    for (int i = 0; i < scan->num_blocks; i++) {
+    struct huffman_code *dc[NUM_HUFF_TBLS] = {0};
+    struct huffman_steps *ac[NUM_HUFF_TBLS] = {0};
+    for (int i = 0; i < info->blocks_in_MCU; i++) {
         int component = info->MCU_membership[i];
         int d = info->cur_comp_info[component]->dc_tbl_no, a = info->cur_comp_info[component]->ac_tbl_no;
         if (!dc[d])
             huffman_build_code(dc[d] = arena_alloc(arena, sizeof **dc), info->dc_huff_tbl_ptrs[d]);
-        if (!ac[a]) {
-            huffman_build_code(ac[a] = arena_alloc(arena, sizeof **ac), info->ac_huff_tbl_ptrs[a]);
-            huffman_build_steps(steps[a] = arena_alloc(arena, sizeof **steps), ac[a]);
-        }
-        scan->blocks[i] = (struct block_coding){dc[d], ac[a], steps[a], component};
+        if (!ac[a])
+            huffman_build_steps(ac[a] = arena_alloc(arena, sizeof **ac), info->ac_huff_tbl_ptrs[a]);
+        scan->blocks[i] = (struct block_coding){dc[d], ac[a], &scan->predictions[component]};
     }
-}
-
-/* The zigzag walks the antidiagonals, up and down in turn. As in libjpeg, what runs past its end lands on
- * the last coefficient. */
-static void build_places(struct jpeg_scan *scan)
-{
-    memset(scan->places, LAST_COEFFICIENT, sizeof scan->places);
-    uint8_t *place = scan->places;
-    for (int sum = 0; sum < 2 * DCTSIZE - 1; sum++)
-        for (int i = MAX(sum - DCTSIZE + 1, 0); i <= MIN(sum, DCTSIZE - 1); i++)
-            *place++ = (uint8_t)(sum % 2 ? i * DCTSIZE + sum - i : (sum - i) * DCTSIZE + i);
 }
 
 struct jpeg_scan *jpeg_scan_open(j_decompress_ptr info, struct arena *arena)
@@ -230,13 +272,12 @@ struct jpeg_scan *jpeg_scan_open(j_decompress_ptr info, struct arena *arena)
         return NULL;
 
     struct jpeg_scan *scan = arena_zeroed(arena, 1, sizeof *scan);
-    scan->end_column = info->MCUs_per_row;
+    scan->advance = fastest_advance();
     scan->interval_mcus = info->restart_interval ? info->restart_interval : num_mcus;
     size_t num_intervals = howmany(num_mcus, scan->interval_mcus);
     scan->starts = arena_alloc(arena, (num_intervals + 1) * sizeof *scan->starts);
     if (!unstuff(scan, data, data + size, num_intervals, arena_alloc(arena, size + SLACK_BYTES)))
         return NULL;
     build_tables(scan, info, arena);
-    build_places(scan);
     return scan;
 }
