@@ -48,7 +48,8 @@ static void on_error(j_common_ptr info)
 {
     char message[JMSG_LENGTH_MAX];
     info->err->format_message(info, message);
-    switch (info->err->msg_code) {
+    bool end_for_restart = info->err->msg_code == JWRN_MUST_RESYNC && info->err->msg_parm.i[0] == JPEG_EOI;
+    switch (end_for_restart ? JWRN_JPEG_EOF : info->err->msg_code) {
     case JWRN_JPEG_EOF:
     case JWRN_HIT_MARKER:
         give_up(decoder_of(info), "JPEG data ends early", "");

@@ -90,7 +90,8 @@ static INLINE bool take_step(const struct huffman_steps *table, struct bit_reade
         block[table->places[*at + table->values[index].lead_advance]] = table->values[index].lead;
     *at += table->advances[index];
     if (block)
-        block[table->places[*at]] = (JCOEF)((reader->bits >> (-bits & 63)) + table->values[index].last_offset);
+        block[table->places[*at]] =
+            (JCOEF)((reader->bits >> (-bits & 63)) + table->values[index].last_offset);
     if (*at >= LAST_COEFFICIENT)
         return true;
     consume(reader, bits);
@@ -98,8 +99,8 @@ static INLINE bool take_step(const struct huffman_steps *table, struct bit_reade
 }
 
 /* Reads a block's AC coefficients; into nothing, if `block` is NULL. */
-static INLINE void read_ac(struct jpeg_scan *scan, struct bit_reader *reader, const struct huffman_steps *table,
-                           JCOEF *block)
+static INLINE void read_ac(struct jpeg_scan *scan, struct bit_reader *reader,
+                           const struct huffman_steps *table, JCOEF *block)
 {
     for (size_t at = 0; at < LAST_COEFFICIENT;) {
         do
@@ -176,7 +177,8 @@ static INLINE void advance(struct jpeg_scan *scan, size_t count, JBLOCKROW *bloc
 
 #ifdef __x86_64__
 /* The same code is a tenth faster with shifts that can take their count from any register. */
-static __attribute__((target("bmi2"))) void advance_bmi2(struct jpeg_scan *scan, size_t count, JBLOCKROW *blocks)
+static __attribute__((target("bmi2"))) void advance_bmi2(struct jpeg_scan *scan, size_t count,
+                                                         JBLOCKROW *blocks)
 {
     advance(scan, count, blocks);
 }

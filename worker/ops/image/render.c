@@ -7,7 +7,7 @@
 
 /* A codec shrinks by averaging, which blurs and aliases more than the filter would. That stays out of sight
  * if the filter is left to shrink by at least this much more. */
-enum { LEAST_SHRINK_LEFT = 2 };
+enum { LEAST_SHRINK_LEFT = 4 };
 
 static int64_t choose_reduction(const struct recipe *recipe)
 {

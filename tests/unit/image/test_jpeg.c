@@ -1,0 +1,235 @@
+/* The reference is libjpeg itself, decoding whole images with its own Huffman decoder. */
+#include <criterion/criterion.h>
+#include <stdio.h>
+
+#include <jpeglib.h>
+
+#include "common/random.h"
+#include "worker/ops/image/codecs.h"
+
+TestSuite(jpeg, .timeout = 240);
+
+enum coding { STANDARD_TABLES, OPTIMIZED_TABLES, PROGRESSIVE, SEPARATE_SCANS, ARITHMETIC };
+
+struct style {
+    size_t height, width;
+    J_COLOR_SPACE colours;
+    int across, down; /* the first component's sampling */
+    int quality, noise;
+    unsigned restart_interval;
+    enum coding coding;
+};
+
+struct file {
+    uint8_t *data;
+    unsigned long size;
+};
+
+static void free_file(struct file *file)
+{
+    free(file->data);
+}
+
+static void set_coding(j_compress_ptr info, enum coding coding)
+{
+    static jpeg_scan_info scans[4];
+    info->optimize_coding = coding == OPTIMIZED_TABLES;
+    info->arith_code = coding == ARITHMETIC;
+    if (coding == PROGRESSIVE)
+        jpeg_simple_progression(info);
+    if (coding != SEPARATE_SCANS)
+        return;
+    for (int i = 0; i < info->num_components; i++)
+        scans[i] = (jpeg_scan_info){1, {i}, .Se = DCTSIZE2 - 1};
+    info->scan_info = scans;
+    info->num_scans = info->num_components;
+}
+
+static void set_style(j_compress_ptr info, const struct style *style)
+{
+    bool inks = style->colours == JCS_CMYK || style->colours == JCS_YCCK;
+    info->image_height = (JDIMENSION)style->height;
+    info->image_width = (JDIMENSION)style->width;
+    info->input_components = inks ? 4 : 3;
+    info->in_color_space = inks ? JCS_CMYK : JCS_RGB;
+    jpeg_set_defaults(info);
+    jpeg_set_colorspace(info, style->colours);
+    jpeg_set_quality(info, style->quality, FALSE);
+    for (int i = 0; i < info->num_components; i++) {
+        info->comp_info[i].h_samp_factor = i ? 1 : style->across;
+        info->comp_info[i].v_samp_factor = i ? 1 : style->down;
+    }
+    info->restart_interval = style->restart_interval;
+    set_coding(info, style->coding);
+}
+
+static void ignore_message(j_common_ptr info)
+{
+}
+
+/* Ramps with noise on them: more noise gives longer codes, larger numbers and blocks that are full. */
+static struct file encode(struct style style)
+{
+    struct jpeg_error_mgr errors;
+    struct jpeg_compress_struct info = {.err = jpeg_std_error(&errors)};
+    errors.output_message = ignore_message;
+    struct file file = {0};
+    jpeg_create_compress(&info);
+    jpeg_mem_dest(&info, &file.data, &file.size);
+    set_style(&info, &style);
+    jpeg_start_compress(&info, TRUE);
+    struct random random = {style.width};
+    size_t channels = (size_t)info.input_components;
+    AUTO(free_pointer) uint8_t *row = xmalloc(style.width * channels);
+    for (size_t y = 0; y < style.height; y++) {
+        for (size_t i = 0; i < style.width * channels; i++)
+            row[i] = (uint8_t)(i * (i % channels) + 3 * y + random_below(&random, (uint64_t)style.noise + 1));
+        jpeg_write_scanlines(&info, &row, 1);
+    }
+    jpeg_finish_compress(&info);
+    jpeg_destroy_compress(&info);
+    return file;
+}
+
+static struct plane decode_reference(const struct file *file, size_t reduction, struct arena *arena)
+{
+    struct jpeg_error_mgr errors;
+    struct jpeg_decompress_struct info = {.err = jpeg_std_error(&errors)};
+    jpeg_create_decompress(&info);
+    jpeg_mem_src(&info, file->data, file->size);
+    jpeg_read_header(&info, TRUE);
+    bool inks = info.num_components == 4;
+    info.out_color_space = inks ? JCS_CMYK : JCS_RGB;
+    info.scale_num = 1;
+    info.scale_denom = (unsigned)reduction;
+    jpeg_start_decompress(&info);
+    struct plane all = plane_new(arena, info.output_height, info.output_width, 3);
+    uint8_t *row = arena_alloc(arena, all.width * 4);
+    for (size_t y = 0; y < all.height; y++) {
+        jpeg_read_scanlines(&info, &row, 1);
+        for (size_t i = 0; i < all.width * 3; i++)
+            plane_row(&all, y)[i] =
+                inks ? (uint8_t)(row[i + i / 3] * row[i / 3 * 4 + 3] / 255.0 + 0.5) : row[i];
+    }
+    jpeg_destroy_decompress(&info);
+    return all;
+}
+
+static struct style draw_style(struct random *random)
+{
+    static const J_COLOR_SPACE colours[] = {JCS_YCbCr, JCS_YCbCr, JCS_YCbCr, JCS_GRAYSCALE,
+                                            JCS_RGB,   JCS_CMYK,  JCS_YCCK};
+    static const int samplings[][2] = {{1, 1}, {2, 2}, {2, 2}, {2, 1}, {1, 2},
+                                       {4, 1}, {1, 4}, {3, 1}, {3, 2}};
+    static const int qualities[] = {1, 50, 90, 100}, noises[] = {0, 6, 40, 255};
+    const int *sampling = samplings[random_below(random, COUNT_OF(samplings))];
+    struct style style = {.across = sampling[0], .down = sampling[1]};
+    style.height = 1 + random_below(random, 120);
+    style.width = 1 + random_below(random, 120);
+    style.colours = colours[random_below(random, COUNT_OF(colours))];
+    style.quality = qualities[random_below(random, COUNT_OF(qualities))];
+    style.noise = noises[random_below(random, COUNT_OF(noises))];
+    style.restart_interval = random_below(random, 3) ? 0 : (unsigned)random_below(random, 12);
+    style.coding = (enum coding)random_below(random, random_below(random, 2) ? ARITHMETIC + 1 : PROGRESSIVE);
+    return style;
+}
+
+static struct box draw_box(struct random *random, size_t height, size_t width)
+{
+    struct box box;
+    box.top = random_below(random, height);
+    box.left = random_below(random, width);
+    box.height = 1 + random_below(random, height - box.top);
+    box.width = 1 + random_below(random, width - box.left);
+    return box;
+}
+
+Test(jpeg, any_box_has_the_pixels_of_the_whole_image)
+{
+    for (uint64_t seed = 0; seed < 1200; seed++) {
+        struct random random = {random_mix(seed)};
+        AUTO(arena_free) struct arena arena = {0};
+        AUTO(free_file) struct file file = encode(draw_style(&random));
+        size_t reduction = seed % 2 ? 1 : (size_t)2 << random_below(&random, 3);
+        struct plane all = decode_reference(&file, reduction, &arena), pixels;
+        struct encoded_image image = {file.data, file.size, 3};
+        feedline_error error;
+        cr_assert_eq(image_read_header(&image, &error), FEEDLINE_OK, "%s", error.message);
+
+        for (int i = 0; i < 4; i++) {
+            struct box box =
+                i ? draw_box(&random, all.height, all.width) : (struct box){0, 0, all.height, all.width};
+            struct decode_request request = {reduction, box, .scratch = &arena};
+            cr_assert_eq(image_decode(&image, &request, &pixels, &error), FEEDLINE_OK, "%s", error.message);
+            struct plane expected = plane_part(&all, box);
+            size_t wrong_rows = 0;
+            for (size_t y = 0; y < box.height; y++)
+                wrong_rows += memcmp(plane_row(&pixels, y), plane_row(&expected, y), box.width * 3) != 0;
+            cr_assert_eq(wrong_rows, 0, "seed %d, box %d", (int)seed, i);
+        }
+    }
+}
+
+/* Decodes the first pixel or the last, from a copy that a sanitizer can watch the end of. */
+static feedline_status decode_corner(const uint8_t *data, size_t size, bool last, feedline_error *error)
+{
+    AUTO(arena_free) struct arena arena = {0};
+    AUTO(free_pointer) uint8_t *copy = xmemdup(data, size);
+    struct encoded_image image = {copy, size, 3};
+    TRY(image_read_header(&image, error));
+    struct box box = {last ? image.height - 1 : 0, last ? image.width - 1 : 0, 1, 1};
+    struct plane pixels;
+    return image_decode(&image, &(struct decode_request){1, box, .scratch = &arena}, &pixels, error);
+}
+
+Test(jpeg, a_file_cut_anywhere_ends_early_even_for_its_first_pixel)
+{
+    for (int i = 0; i < 2 * (ARITHMETIC + 1); i++) {
+        AUTO(free_file)
+        struct file file = encode((struct style){64, 32, JCS_YCbCr, 2, 2, 50, 20, i % 2 * 3, i / 2});
+        for (size_t size = 3; size < file.size; size++) {
+            feedline_error error;
+            cr_assert_eq(decode_corner(file.data, size, false, &error), FEEDLINE_BAD_RECORD, "%d: %zu", i,
+                         size);
+            cr_assert_str_eq(error.message, "JPEG data ends early", "%d: %zu: %s", i, size, error.message);
+        }
+    }
+}
+
+Test(jpeg, a_cut_file_that_was_given_an_end_marker_still_ends_early)
+{
+    for (int i = 0; i < 2 * (PROGRESSIVE + 1); i++) {
+        AUTO(free_file)
+        struct file file = encode((struct style){64, 64, JCS_YCbCr, 1, 1, 95, 255, i % 2 * 3, i / 2});
+        size_t size = file.size - 100;
+        memmove(file.data + size - 2, file.data + file.size - 2, 2);
+        feedline_error error;
+        cr_assert_eq(decode_corner(file.data, size, true, &error), FEEDLINE_BAD_RECORD, "%d", i);
+        cr_assert_str_eq(error.message, "JPEG data ends early");
+    }
+}
+
+Test(jpeg, changed_bytes_give_pixels_or_a_bad_record)
+{
+    size_t refused = 0;
+    for (uint64_t seed = 0; seed < 1500; seed++) {
+        struct random random = {random_mix(seed)};
+        AUTO(free_file) struct file file = encode(draw_style(&random));
+        for (int i = 0; i < 3; i++) {
+            size_t at = random_below(&random, seed % 2 ? file.size : MIN(file.size, 700));
+            file.data[at] ^= (uint8_t)(1 << random_below(&random, 8));
+        }
+        feedline_error error;
+        feedline_status status = decode_corner(file.data, file.size, true, &error);
+        cr_assert(status == FEEDLINE_OK || status == FEEDLINE_BAD_RECORD, "seed %d", (int)seed);
+        refused += status == FEEDLINE_BAD_RECORD;
+    }
+    cr_assert_gt(refused, 100);
+}
+
+Test(jpeg, the_versions_name_every_codec)
+{
+    const char *versions = image_codec_versions();
+    cr_assert(strstr(versions, "libjpeg-turbo ") && strstr(versions, "libpng 1.") &&
+              strstr(versions, "libwebp "));
+}

@@ -1,0 +1,38 @@
+#include <criterion/criterion.h>
+
+#include "common/limits.h"
+#include "common/thread.h"
+#include "worker/ops/image/scratch.h"
+
+TestSuite(scratch, .timeout = 120);
+
+/* Returns the room that was waiting. */
+static size_t use(size_t size)
+{
+    AUTO(scratch_end) struct arena *scratch = scratch_begin();
+    size_t room = scratch->room;
+    *(char *)arena_alloc(scratch, size) = 1;
+    return room;
+}
+
+Test(scratch, is_kept_for_the_next_image_unless_it_is_huge)
+{
+    use(MIB);
+    cr_assert_geq(use(100 * MIB), MIB);
+    cr_assert_eq(use(MIB), 0);
+}
+
+static void *use_on_thread(void *room)
+{
+    *(size_t *)room = use(MIB);
+    return NULL;
+}
+
+/* LeakSanitizer sees whether the thread's exit freed it. */
+Test(scratch, belongs_to_one_thread)
+{
+    size_t room = 1;
+    use(MIB);
+    pthread_join(thread_start("scratch", use_on_thread, &room), NULL);
+    cr_assert_eq(room, 0);
+}
