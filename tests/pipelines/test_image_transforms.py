@@ -178,6 +178,11 @@ def test_normalize_takes_one_value_for_all_channels(run):
     assert np.array_equal(grey[0], colour[0])
 
 
+def test_nothing_is_cropped_after_the_channels_come_first(run):
+    steps = op("normalize", mean=0, std=1, layout="chw"), op("center_crop", size=2)
+    assert "take channels last" in run.failure(arrays(run, [photo(9, 9, 4)]), *steps)
+
+
 def draw_step(rng):
     size = rng.integers(24, 70, 2).tolist()
     choices = [

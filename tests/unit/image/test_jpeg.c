@@ -1,5 +1,6 @@
 /* The reference is libjpeg itself, decoding whole images with its own Huffman decoder. */
 #include <criterion/criterion.h>
+#include <math.h>
 #include <stdio.h>
 
 #include <jpeglib.h>
@@ -107,9 +108,10 @@ static struct plane decode_reference(const struct file *file, size_t reduction, 
     uint8_t *row = arena_alloc(arena, all.width * 4);
     for (size_t y = 0; y < all.height; y++) {
         jpeg_read_scanlines(&info, &row, 1);
-        for (size_t i = 0; i < all.width * 3; i++)
-            plane_row(&all, y)[i] =
-                inks ? (uint8_t)(row[i + i / 3] * row[i / 3 * 4 + 3] / 255.0 + 0.5) : row[i];
+        for (size_t i = 0; i < all.width * 3; i++) {
+            const uint8_t *cmyk = row + i / 3 * 4;
+            plane_row(&all, y)[i] = inks ? (uint8_t)lround(cmyk[i % 3] * cmyk[3] / 255.0) : row[i];
+        }
     }
     jpeg_destroy_decompress(&info);
     return all;

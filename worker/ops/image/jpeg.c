@@ -9,7 +9,6 @@
 
 enum {
     MAX_SCANS = 500, /* each costs a pass over the image, however few bytes it has */
-    MAX_ROWS_AT_ONCE = 32,
     MARKER_APP1 = JPEG_APP0 + 1,
 };
 
@@ -174,15 +173,12 @@ static void make_rgb(struct plane *pixels)
 
 /* Narrows libjpeg's output to take in the box, and returns the column where it now starts. Upsampling
  * takes the output's edges for the image's, so they are kept a little way off. */
-static size_t crop_columns(struct decoder *decoder, struct box box)
+static size_t crop_columns(j_decompress_ptr info, struct box box)
 {
-    j_decompress_ptr info = &decoder->info;
     size_t margin = info->max_h_samp_factor > 1 ? 2 * (size_t)info->max_h_samp_factor : 0;
     JDIMENSION left = (JDIMENSION)(box.left - MIN(box.left, margin));
     JDIMENSION width = (JDIMENSION)MIN(box.left + box.width + margin, info->output_width) - left;
     jpeg_crop_scanline(info, &left, &width);
-    if (decoder->scan)
-        jpeg_scan_crop(decoder->scan, info, left, width);
     return left;
 }
 
@@ -200,7 +196,7 @@ static struct plane make_room(struct decoder *decoder, size_t height)
 
 static void read_rows(j_decompress_ptr info, const struct plane *to)
 {
-    JSAMPROW rows[MAX_ROWS_AT_ONCE];
+    JSAMPROW rows[MAX_SAMP_FACTOR];
     for (size_t y = 0; y < to->height;) {
         JDIMENSION count = (JDIMENSION)MIN(to->height - y, (size_t)info->max_v_samp_factor);
         for (size_t i = 0; i < count; i++)
@@ -228,13 +224,13 @@ static void decode_box(struct decoder *decoder)
     info->scale_num = 1;
     info->scale_denom = (unsigned)request->reduction;
     jpeg_start_decompress(info);
+    size_t left = crop_columns(info, box);
 
     /* If there are several scans, libjpeg has read them all by now. */
     bool one_scan = !jpeg_has_multiple_scans(info);
-    if (one_scan && (decoder->scan = jpeg_scan_open(info, request->scratch)))
+    if (one_scan && (decoder->scan = jpeg_scan_open(info, left, request->scratch)))
         info->entropy->decode_mcu = on_mcu;
 
-    size_t left = crop_columns(decoder, box);
     decoder->pixels = make_room(decoder, box.height);
     jpeg_skip_scanlines(info, (JDIMENSION)box.top);
     read_rows(info, &decoder->pixels);

@@ -87,7 +87,7 @@ static INLINE bool take_step(const struct huffman_steps *table, struct bit_reade
 {
     size_t index = next_index(reader), bits = table->bits[index];
     if (block)
-        block[table->places[*at + table->values[index].lead_advance]] = table->values[index].lead;
+        block[table->places[*at + table->values[index].lead_advance]] = (JCOEF)table->values[index].lead;
     *at += table->advances[index];
     if (block)
         block[table->places[*at]] =
@@ -98,15 +98,23 @@ static INLINE bool take_step(const struct huffman_steps *table, struct bit_reade
     return false;
 }
 
+static INLINE bool take_three_steps(const struct huffman_steps *table, struct bit_reader *reader, size_t *at, JCOEF *block)
+{
+    refill(reader);
+    if (take_step(table, reader, at, block))
+        return true;
+    if (take_step(table, reader, at, block))
+        return true;
+    return take_step(table, reader, at, block);
+}
+
 /* Reads a block's AC coefficients; into nothing, if `block` is NULL. */
 static INLINE void read_ac(struct jpeg_scan *scan, struct bit_reader *reader,
                            const struct huffman_steps *table, JCOEF *block)
 {
     for (size_t at = 0; at < LAST_COEFFICIENT;) {
-        do
-            refill(reader);
-        while (!take_step(table, reader, &at, block) && !take_step(table, reader, &at, block) &&
-               !take_step(table, reader, &at, block));
+        while (!take_three_steps(table, reader, &at, block))
+            continue;
 
         size_t index = next_index(reader);
         at -= table->advances[index];
@@ -218,12 +226,12 @@ void jpeg_scan_next(struct jpeg_scan *scan, j_decompress_ptr info, JBLOCKROW *bl
         ERREXIT(info, scan->damage);
 }
 
-void jpeg_scan_crop(struct jpeg_scan *scan, j_decompress_ptr info, size_t left, size_t width)
+static void choose_columns(struct jpeg_scan *scan, j_decompress_ptr info, size_t left)
 {
     size_t block_width = DCTSIZE * info->scale_num / info->scale_denom;
     size_t mcu_width = block_width * (size_t)(info->comps_in_scan == 1 ? 1 : info->max_h_samp_factor);
     scan->first_column = left / mcu_width;
-    scan->end_column = howmany(left + width, mcu_width);
+    scan->end_column = howmany(left + info->output_width, mcu_width);
 }
 
 /* Copies the scan without its markers and without the zero that follows each 0xFF, so that reading bits
@@ -266,7 +274,7 @@ static void build_tables(struct jpeg_scan *scan, j_decompress_ptr info, struct a
     }
 }
 
-struct jpeg_scan *jpeg_scan_open(j_decompress_ptr info, struct arena *arena)
+struct jpeg_scan *jpeg_scan_open(j_decompress_ptr info, size_t left, struct arena *arena)
 {
     const uint8_t *data = info->src->next_input_byte;
     size_t size = info->src->bytes_in_buffer, num_mcus = (size_t)info->MCUs_per_row * info->MCU_rows_in_scan;
@@ -281,5 +289,6 @@ struct jpeg_scan *jpeg_scan_open(j_decompress_ptr info, struct arena *arena)
     if (!unstuff(scan, data, data + size, num_intervals, arena_alloc(arena, size + SLACK_BYTES)))
         return NULL;
     build_tables(scan, info, arena);
+    choose_columns(scan, info, left);
     return scan;
 }

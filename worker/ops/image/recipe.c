@@ -75,7 +75,7 @@ static feedline_status open_recipe(feedline_sample *sample, struct field *field,
         return start_afresh(sample, field, recipe, error);
     *recipe = CONTAINER_OF(field->deferred, struct recipe, deferred);
     if ((*recipe)->normalization && (*recipe)->normalization->channels_first)
-        return start_afresh(sample, field, recipe, error);
+        return FAIL(error, FEEDLINE_FAILED, "image operators take channels last: put this one before normalize");
     return FEEDLINE_OK;
 }
 
