@@ -11,13 +11,16 @@
     ONE(3, text, version) /* the modification time, or the ETag */
 MESSAGE(file_info, FILE_INFO)
 
-#define READ_CACHED_REQUEST(ONE, MANY) \
-    ONE(1, text, key)                  \
-    ONE(2, u64, offset)                \
-    ONE(3, u64, size)
+#define READ_CACHED_REQUEST(ONE, MANY)                                                                 \
+    ONE(1, text, key)                                                                                  \
+    ONE(2, u64, offset)                                                                                \
+    ONE(3, u64, size)                                                                                  \
+    ONE(4, file_info, file) /* if it has a path, the key is this chunk of it: fetch that if need be */ \
+    ONE(5, u64, chunk)
 MESSAGE(read_cached_request, READ_CACHED_REQUEST)
 
 #define READ_CACHED_REPLY(ONE, MANY) \
     ONE(1, u64, total_size)          \
-    ONE(2, blob, data)
+    ONE(2, blob, data)               \
+    ONE(3, flag, coming) /* the chunk is being fetched: ask again */
 MESSAGE(read_cached_reply, READ_CACHED_REPLY)

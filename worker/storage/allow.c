@@ -81,28 +81,17 @@ static bool covers_real_path(const struct allow *allow, const char *real)
 /* Whether a server might read a part of the URL's path as "..", in any of the spellings that some accept. */
 static bool may_climb(const char *url)
 {
-    const char *ends = url_is_http(url) ? "?#" : "";
-    size_t dots = 0;
-    bool only_dots = true;
-    for (const char *at = url;; at++) {
-        bool last = !*at || strchr(ends, *at);
-        char plain = *at;
-        if (plain == '%' && at[1] && at[2] && strspn(at + 1, "0123456789abcdefABCDEF") >= 2) {
-            plain = (char)strtol((char[]){at[1], at[2], '\0'}, NULL, 16);
-            at += 2;
-        }
-        if (last || plain == '/' || plain == '\\' || plain == ';') {
-            if (only_dots && dots == 2)
-                return true;
-            dots = 0;
-            only_dots = true;
-        } else {
-            dots += plain == '.';
-            only_dots &= plain == '.';
-        }
-        if (last)
-            return false;
+    const char *end = url + strcspn(url, url_is_http(url) ? "?#" : "");
+    size_t length = 0, dots = 0;
+    for (const char *at = url; at < end;) {
+        char byte = url_next_byte(&at);
+        bool ends_part = byte == '/' || byte == '\\' || byte == ';';
+        if (ends_part && length == 2 && dots == 2)
+            return true;
+        length = ends_part ? 0 : length + 1;
+        dots = ends_part ? 0 : dots + (byte == '.');
     }
+    return length == 2 && dots == 2;
 }
 
 static bool covers_url(const struct allow *allow, const char *url)

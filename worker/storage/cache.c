@@ -143,6 +143,12 @@ int cache_open(struct cache *cache, storage_key key, uint64_t *size, char **orig
     return fd;
 }
 
+bool cache_may_have(struct cache *cache, storage_key key)
+{
+    AUTO(free_pointer) char *path = cache->space.folder ? path_in(cache->space.entries, key) : NULL;
+    return path && access(path, F_OK) == 0;
+}
+
 static feedline_status open_descriptor(struct table_entry *entry, void *cache, feedline_error *error)
 {
     struct descriptor *descriptor = (struct descriptor *)entry;

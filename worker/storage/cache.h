@@ -21,7 +21,10 @@ void cache_destroy(struct cache *cache);
 /* Opens a sound entry, whose bytes start at offset 0, or returns -1. The caller frees `*origin`, if asked. */
 int cache_open(struct cache *cache, storage_key key, uint64_t *size, char **origin);
 
-/* The same through `storage.descriptors`. NULL if there is none. */
+/* Whether there seems to be such an entry. Cheap: it checks nothing. */
+bool cache_may_have(struct cache *cache, storage_key key);
+
+/* As `cache_open`, through `storage.descriptors`. NULL if there is none. */
 struct descriptor *cache_take(struct cache *cache, storage_key key);
 
 /* Reads from a descriptor of an entry, which is removed if it cannot be read. */

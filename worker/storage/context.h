@@ -14,6 +14,8 @@ struct storage {
     struct cache *cache;
     struct peers *peers;
     struct remote *remote;
+    struct chunks *chunks;
+    struct pieces *pieces;
     atomic_bool cancelled;
     _Atomic uint64_t slow_until_ms;
 };
@@ -52,6 +54,7 @@ MUST_USE static inline feedline_status storage_go_on(const struct storage *stora
 
 /* Makes `storage_is_slow` true for a while. */
 void storage_note_slow(struct storage *storage, uint64_t for_ms);
+enum { DISK_SLOW_FOR_MS = 500, REMOTE_SLOW_FOR_MS = 5000 };
 
 /* Fails if the list has no room for another file. */
 MUST_USE feedline_status storage_add_file(file_info_list *files, struct file_info info,

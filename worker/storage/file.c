@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "worker/storage/local.h"
+#include "worker/storage/pieces.h"
 #include "worker/storage/unpacked.h"
 #include "worker/storage/url.h"
 
@@ -44,6 +45,8 @@ feedline_status file_open(struct storage *storage, const struct file_info *info,
     feedline_file *opened = file_create(storage, info, NULL);
     feedline_status status =
         opened->is_remote ? storage_verify(storage, info, error) : local_check(opened, error);
+    if (opened->is_remote)
+        storage_note_slow(storage, REMOTE_SLOW_FOR_MS);
     if (status == FEEDLINE_OK)
         *file = opened;
     else
@@ -73,6 +76,8 @@ feedline_status file_read(feedline_file *file, uint64_t offset, size_t size, voi
         return FEEDLINE_OK;
     if (file->packing != PACKING_NONE)
         return unpacked_read(file, offset, size, into, error);
+    if (file->is_remote)
+        return pieces_read(file, offset, size, into, error);
     return local_read(file, offset, size, into, error);
 }
 
@@ -83,6 +88,8 @@ void file_prefetch(feedline_file *file, uint64_t offset, uint64_t size)
     size = MIN(size, file->size - offset);
     if (file->packing != PACKING_NONE)
         unpacked_prefetch(file, offset, size);
+    else if (file->is_remote)
+        pieces_prefetch(file, offset, size);
     else
         local_prefetch(file, offset, size);
 }

@@ -11,6 +11,7 @@ struct feedline_file {
     storage_key key;       /* of the same */
     bool is_remote;
     bool read_whole;               /* a scan or an unpacking is on its way through it */
+    uint64_t fetched_ahead;        /* of which, up to here */
     _Atomic(struct peer *) holder; /* a worker that may have a remote file's bytes, or NULL */
 
     enum packing packing; /* unless it is none, reads see the unpacked content */

@@ -3,6 +3,7 @@
 #include "common/text.h"
 #include "worker/storage/local.h"
 #include "worker/storage/pattern.h"
+#include "worker/storage/remote.h"
 #include "worker/storage/url.h"
 
 enum { LONGEST_PATTERN = 16384 };
@@ -11,7 +12,6 @@ struct lister {
     struct storage *storage;
     struct arena *arena;
     file_info_list *files;
-    const char *pattern;
 
     uint64_t group;
     size_t group_start;  /* in `files` */
@@ -65,14 +65,37 @@ static feedline_status list_one(void *context, const char *pattern, uint64_t gro
         lister->group_pattern = xstrdup(pattern);
     }
     size_t start = lister->files->count;
-    TRY(local_walk(lister->storage, pattern, lister->arena, lister->files, error));
+    TRY((url_is_remote(pattern) ? remote_list : local_walk)(lister->storage, pattern, lister->arena,
+                                                            lister->files, error));
     sort_without_repeats(lister->files, start);
     return FEEDLINE_OK;
 }
 
-static bool is_local_file(struct storage *storage, const char *path, struct stat *status)
+/* Adds the file of exactly this name, or else is FEEDLINE_NOT_FOUND with no message. */
+static feedline_status add_literal(struct lister *lister, const char *path, feedline_error *error)
 {
-    return !url_is_remote(path) && local_stat(storage, path, status) == 0 && S_ISREG(status->st_mode);
+    struct file_info info = {path};
+    struct stat found;
+    if (url_is_s3(path) && strpbrk(path, "*?[{")) {
+        feedline_status status = remote_describe(lister->storage, &info, 1, lister->arena, error);
+        if (status != FEEDLINE_OK)
+            return status == FEEDLINE_IO ? status : FEEDLINE_NOT_FOUND;
+        info.path = arena_text(lister->arena, path);
+    } else if (!url_is_remote(path) && !local_stat(lister->storage, path, &found) && S_ISREG(found.st_mode)) {
+        info = local_info(path, &found, lister->arena);
+    } else {
+        return FEEDLINE_NOT_FOUND;
+    }
+    return storage_add_file(lister->files, info, error);
+}
+
+static feedline_status add_matches(struct lister *lister, const char *pattern, feedline_error *error)
+{
+    file_info_list *files = lister->files;
+    size_t start = files->count;
+    TRY(pattern_expand(pattern, list_one, lister, error));
+    TRY(end_group(lister, error));
+    return remote_describe(lister->storage, files->items + start, files->count - start, lister->arena, error);
 }
 
 feedline_status storage_list(struct storage *storage, const char *pattern, struct arena *arena,
@@ -81,17 +104,21 @@ feedline_status storage_list(struct storage *storage, const char *pattern, struc
     if (strlen(pattern) > LONGEST_PATTERN)
         return FAIL(error, FEEDLINE_INVALID, "a pattern may have at most %d bytes: %.100s...",
                     LONGEST_PATTERN, pattern);
-    AUTO(free_pointer) char *plain = pattern_unescape(pattern);
-    struct stat found;
-    if (is_local_file(storage, plain, &found))
-        return storage_add_file(files, local_info(plain, &found, arena), error);
-    if (!text_equal(plain, pattern) && is_local_file(storage, pattern, &found))
-        return storage_add_file(files, local_info(pattern, &found, arena), error);
+    size_t scheme = strspn(pattern, "abcdefghijklmnopqrstuvwxyz0123456789");
+    if (scheme > 0 && strncmp(pattern + scheme, "://", strlen("://")) == 0 && !url_is_remote(pattern))
+        return FAIL(error, FEEDLINE_INVALID, "%s: the URLs that can be read are s3://, http:// and https://",
+                    pattern);
 
-    struct lister lister = {storage, arena, files, pattern};
-    feedline_status status = pattern_expand(pattern, list_one, &lister, error);
-    if (status == FEEDLINE_OK)
-        status = end_group(&lister, error);
+    struct lister lister = {storage, arena, files};
+    size_t start = files->count;
+    AUTO(free_pointer) char *plain = pattern_unescape(pattern);
+    feedline_status status = add_literal(&lister, plain, error);
+    if (status == FEEDLINE_NOT_FOUND && !text_equal(plain, pattern))
+        status = add_literal(&lister, pattern, error);
+    if (status == FEEDLINE_NOT_FOUND)
+        status = add_matches(&lister, pattern, error);
+    if (status != FEEDLINE_OK)
+        files->count = start;
     free(lister.group_pattern);
     return status;
 }

@@ -1,13 +1,24 @@
 worker_sources += files(
   'allow.c',
+  'aws.c',
+  'aws_credentials.c',
+  'aws_profile.c',
   'cache.c',
   'cache_space.c',
+  'chunks.c',
+  'errands.c',
   'file.c',
+  'http.c',
+  'libcurl.c',
   'list.c',
   'local.c',
   'pattern.c',
   'peers.c',
+  'pieces.c',
+  'remote.c',
+  'remote_list.c',
   'retry.c',
+  's3.c',
   'shard.c',
   'storage.c',
   'table.c',
@@ -15,4 +26,11 @@ worker_sources += files(
   'unpacked.c',
   'walk.c',
 )
-worker_deps += [dependency('libarchive'), dependency('libisal'), dependency('zlib')]
+worker_deps += [
+  cc.find_library('dl', required: false),
+  dependency('expat'),
+  dependency('libarchive'),
+  dependency('libcurl').partial_dependency(compile_args: true, includes: true), # see libcurl.h
+  dependency('libisal'),
+  dependency('zlib'),
+]

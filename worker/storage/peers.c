@@ -9,9 +9,13 @@
 #include "common/text.h"
 #include "common/thread.h"
 #include "worker/storage/cache.h"
+#include "worker/storage/chunks.h"
 #include "worker/storage/io.h"
+#include "worker/storage/pieces.h"
+#include "worker/storage/retry.h"
+#include "worker/storage/url.h"
 
-enum { LARGEST_REPLY = 4 * MIB, SHUN_MS = 30000, KEY_DIGITS = 32 };
+enum { LARGEST_REPLY = 4 * MIB, SHUN_MS = 30000, KEY_DIGITS = 32, MOST_ASKS = 8 };
 
 struct peer {
     struct peers *peers;
@@ -21,14 +25,16 @@ struct peer {
 
 struct peers {
     struct storage_options options; /* only `ask_peer` and `context` */
+    const atomic_bool *cancelled;
     pthread_mutex_t mutex;
     VEC(struct peer *) known;
 };
 
-struct peers *peers_create(const struct storage_options *options)
+struct peers *peers_create(const struct storage_options *options, const atomic_bool *cancelled)
 {
     struct peers *peers = NEW(struct peers);
     peers->options = (struct storage_options){.ask_peer = options->ask_peer, .context = options->context};
+    peers->cancelled = cancelled;
     pthread_mutex_init(&peers->mutex, NULL);
     return peers;
 }
@@ -60,25 +66,32 @@ struct peer *peers_find(struct peers *peers, const char *address, struct peer *g
     return peer;
 }
 
-bool peer_read(struct peer *peer, storage_key key, uint64_t offset, uint64_t size, struct arena *arena,
+bool peer_read(struct peer *peer, storage_key key, struct read_cached_request request, struct arena *arena,
                struct read_cached_reply *reply)
 {
     if (!peer || clock_ms() < peer->shunned_until_ms)
         return false;
     char text[KEY_DIGITS + 1];
     snprintf(text, sizeof text, "%016" PRIx64 "%016" PRIx64, key.high64, key.low64);
-    struct read_cached_request request = {text, offset, MIN(size, LARGEST_REPLY)};
+    request.key = text;
+    request.size = MIN(request.size, LARGEST_REPLY);
+
     const struct storage_options *options = &peer->peers->options;
-    feedline_error error;
-    *reply = (struct read_cached_reply){0};
-    feedline_status status =
-        options->ask_peer(options->context, peer->address, &request, arena, reply, &error);
-    if (status != FEEDLINE_OK && status != FEEDLINE_NOT_FOUND) {
+    feedline_error error = {.message = "it is slow to fetch"};
+    feedline_status status;
+    struct retry retry = {MOST_ASKS, peer->peers->cancelled};
+    do {
+        *reply = (struct read_cached_reply){0};
+        status = options->ask_peer(options->context, peer->address, &request, arena, reply, &error);
+    } while (status == FEEDLINE_OK && reply->coming && retry_again(&retry));
+
+    if (status == FEEDLINE_OK ? reply->coming : status != FEEDLINE_NOT_FOUND) {
         log_debug("not reading from the cache of %s for a while: %s", peer->address, error.message);
         peer->shunned_until_ms = clock_ms() + SHUN_MS;
+        return false;
     }
-    return status == FEEDLINE_OK && offset <= reply->total_size &&
-           reply->data.size == MIN(request.size, reply->total_size - offset);
+    return status == FEEDLINE_OK && request.offset <= reply->total_size &&
+           reply->data.size == MIN(request.size, reply->total_size - request.offset);
 }
 
 static bool parse_key(const char *text, storage_key *key)
@@ -91,6 +104,22 @@ static bool parse_key(const char *text, storage_key *key)
     return true;
 }
 
+/* Whether a chunk that is not in the cache is now on its way there. */
+static bool start_fetching(struct storage *storage, storage_key key,
+                           const struct read_cached_request *request)
+{
+    const struct file_info *info = &request->file;
+    if (text_is_empty(info->path) || !url_is_remote(info->path) || request->chunk > info->size / CHUNK_BYTES)
+        return false;
+    AUTO(file_cleanup) feedline_file *file = NULL;
+    feedline_error refusal;
+    if (file_open(storage, info, &file, &refusal) != FEEDLINE_OK ||
+        request->chunk * CHUNK_BYTES == info->size)
+        return false;
+    return XXH128_isEqual(key, chunk_key(file, request->chunk)) &&
+           pieces_prefetch_chunk(file, request->chunk);
+}
+
 feedline_status storage_read_cached(struct storage *storage, const struct read_cached_request *request,
                                     struct arena *arena, struct read_cached_reply *reply,
                                     feedline_error *error)
@@ -101,6 +130,9 @@ feedline_status storage_read_cached(struct storage *storage, const struct read_c
     uint64_t total;
     AUTO(free_pointer) char *origin = NULL;
     AUTO(io_close) int fd = cache_open(storage->cache, key, &total, &origin);
+    *reply = (struct read_cached_reply){.coming = fd < 0 && start_fetching(storage, key, request)};
+    if (reply->coming)
+        return FEEDLINE_OK;
     if (fd < 0)
         return FAIL(error, FEEDLINE_NOT_FOUND, "%s is not in this worker's cache", request->key);
     /* The cache may be shared with a worker that is allowed more. */

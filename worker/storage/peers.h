@@ -4,14 +4,14 @@
 
 #include "worker/storage/context.h"
 
-struct peers *peers_create(const struct storage_options *options);
+struct peers *peers_create(const struct storage_options *options, const atomic_bool *cancelled);
 void peers_destroy(struct peers *peers);
 
 /* NULL if there is no such worker to ask. `guess`, which may be NULL, saves the search if it is right. A
  * peer lives as long as `peers`. */
 struct peer *peers_find(struct peers *peers, const char *address, struct peer *guess);
 
-/* Reads up to `size` bytes of one of the peer's cache entries, and at least one unless the entry ends at
- * `offset`. The peer may be NULL. The reply lives in the arena. */
-bool peer_read(struct peer *peer, storage_key key, uint64_t offset, uint64_t size, struct arena *arena,
+/* Reads from one of the peer's cache entries: what the request asks for, up to the entry's end and to a few
+ * MiB. Fills in the request's key. The peer may be NULL. The reply lives in the arena. */
+bool peer_read(struct peer *peer, storage_key key, struct read_cached_request request, struct arena *arena,
                struct read_cached_reply *reply);

@@ -96,7 +96,8 @@ static bool copy_from_holder(const struct opening *opening, feedline_index *inde
     uint64_t copied = 0;
     do {
         arena_reset(&arena);
-        if (!peer_read(opening->holder, opening->name.key, copied, UINT64_MAX, &arena, &reply) ||
+        struct read_cached_request request = {.offset = copied, .size = UINT64_MAX};
+        if (!peer_read(opening->holder, opening->name.key, request, &arena, &reply) ||
             reply.total_size < sizeof(struct summary))
             return false;
         index_append(index, reply.data.data, reply.data.size);

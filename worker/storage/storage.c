@@ -5,9 +5,12 @@
 
 #include "common/clock.h"
 #include "worker/storage/cache.h"
+#include "worker/storage/chunks.h"
 #include "worker/storage/io.h"
 #include "worker/storage/local.h"
 #include "worker/storage/peers.h"
+#include "worker/storage/pieces.h"
+#include "worker/storage/remote.h"
 #include "worker/storage/url.h"
 
 enum {
@@ -16,7 +19,6 @@ enum {
     FEWEST_DESCRIPTORS = 32,
     MOST_DESCRIPTORS = 8192,
     SLOW_READ_NS = 1000000,
-    SLOW_FOR_MS = 500,
 };
 
 static size_t descriptor_budget(void)
@@ -59,7 +61,7 @@ ssize_t descriptor_read(struct storage *storage, struct descriptor *descriptor, 
     if (rest < 0)
         return rest;
     if (!descriptor->always_waits || clock_ns() - began_ns > SLOW_READ_NS + size)
-        storage_note_slow(storage, SLOW_FOR_MS);
+        storage_note_slow(storage, DISK_SLOW_FOR_MS);
     return ready + rest;
 }
 
@@ -71,7 +73,10 @@ feedline_status storage_start(const struct storage_options *options, struct stor
     started->descriptors = table_create(sizeof(struct descriptor), descriptor_budget(), close_descriptor);
     started->shards = shard_table_create();
     started->cache = cache_create(started, options->cache_dir, options->cache_size);
-    started->peers = peers_create(options);
+    started->peers = peers_create(options, &started->cancelled);
+    started->remote = remote_create(started);
+    started->chunks = chunks_create();
+    started->pieces = pieces_create(started);
     *storage = started;
     return FEEDLINE_OK;
 }
@@ -83,6 +88,8 @@ void storage_cancel(struct storage *storage)
 
 void storage_rest(struct storage *storage)
 {
+    pieces_rest(storage->pieces);
+    http_rest(storage->remote->http);
     table_drop_idle(storage->shards);
     table_drop_idle(storage->descriptors);
 }
@@ -92,6 +99,9 @@ void storage_stop(struct storage *storage)
     if (!storage)
         return;
     storage_cancel(storage);
+    pieces_destroy(storage->pieces);
+    chunks_destroy(storage->chunks);
+    remote_destroy(storage->remote);
     table_destroy(storage->shards);
     table_destroy(storage->descriptors);
     peers_destroy(storage->peers);

@@ -1,0 +1,31 @@
+/* Getting a range of a remote file by the cheapest way: from the worker that holds the file, or else from
+ * the store. The cache keeps remote files in chunks of a fixed size. Any thread may call, and blocks. */
+#pragma once
+
+#include "common/limits.h"
+#include "worker/storage/file.h"
+
+#define CHUNK_BYTES (2 * MIB) /* part of the cache's format, and of what peers ask */
+
+struct chunks *chunks_create(void);
+void chunks_destroy(struct chunks *chunks);
+
+static inline storage_key chunk_key(const feedline_file *file, uint64_t chunk)
+{
+    return key_with_number(file->key, chunk);
+}
+
+static inline uint64_t chunk_size(const feedline_file *file, uint64_t chunk)
+{
+    return MIN(CHUNK_BYTES, file->info.size - chunk * CHUNK_BYTES);
+}
+
+struct chunk_range {
+    uint64_t offset, size; /* in the file, and inside one chunk */
+    char *bytes;           /* the caller's */
+    bool stored;           /* set if it is a whole chunk, and the cache now has it */
+};
+
+/* Returns FEEDLINE_AGAIN, without the bytes, if another has meanwhile put the chunk in the cache. */
+MUST_USE feedline_status chunk_fetch(feedline_file *file, struct chunk_range *range, unsigned most_tries,
+                                     feedline_error *error);

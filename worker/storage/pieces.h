@@ -1,0 +1,20 @@
+/* Reading remote files: from the cache where it has the chunk, and else through pieces, which are ranges
+ * that are being fetched or that wait in memory for their reader. Any thread may call.
+ *
+ * A scan fetches whole chunks, ahead of itself, and they stay in the cache for all workers to read. A record
+ * that is found in no cache is fetched exactly, so that workers that share a file do not each download it.
+ * Tiny records are the exception: a request costs more than they do, so they bring in their chunk. */
+#pragma once
+
+#include "worker/storage/file.h"
+
+struct pieces *pieces_create(struct storage *storage);
+void pieces_rest(struct pieces *pieces);
+void pieces_destroy(struct pieces *pieces);
+
+MUST_USE feedline_status pieces_read(feedline_file *file, uint64_t offset, size_t size, void *into,
+                                     feedline_error *error);
+
+/* Neither blocks. The second returns whether the chunk is on its way to the cache. */
+void pieces_prefetch(feedline_file *file, uint64_t offset, uint64_t size);
+bool pieces_prefetch_chunk(feedline_file *file, uint64_t chunk);
