@@ -116,6 +116,11 @@ const feedline_access *rpc_access_settings(const struct rpc_access *access)
     return &access->settings;
 }
 
+struct rpc_access *rpc_access_of(const feedline_access *settings)
+{
+    return settings ? CONTAINER_OF(settings, struct rpc_access, settings) : NULL;
+}
+
 struct rpc_access *access_share(struct rpc_access *access)
 {
     if (!access) {

@@ -22,6 +22,8 @@ MUST_USE feedline_status rpc_access_load(const feedline_access *access, struct r
                                          feedline_error *error);
 /* The same settings, for plugins. It lives as long as `access`. */
 const feedline_access *rpc_access_settings(const struct rpc_access *access);
+/* The way back from `rpc_access_settings`. NULL gives NULL. */
+struct rpc_access *rpc_access_of(const feedline_access *settings);
 void rpc_access_release(struct rpc_access *access);
 
 /* ---- Serving ---- */

@@ -1,4 +1,5 @@
-/* The built-in transfers. */
+/* The built-in transfers. Their options' `access` is NULL or comes from `rpc_access_settings`, and they are
+ * destroyed before their loop is stopped. */
 #pragma once
 
 #include <feedline/plugin.h>
