@@ -1,5 +1,6 @@
 common_sources = files(
   'block.c',
+  'daemon.c',
   'error.c',
   'log.c',
   'memory.c',

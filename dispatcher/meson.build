@@ -1,0 +1,28 @@
+dispatcher_sources = files(
+  'dispatcher.c',
+  'machine/chores.c',
+  'machine/clients.c',
+  'machine/culprit.c',
+  'machine/datasets.c',
+  'machine/export.c',
+  'machine/frontier.c',
+  'machine/iterations.c',
+  'machine/jobs.c',
+  'machine/machine.c',
+  'machine/outbox.c',
+  'machine/pools.c',
+  'machine/schedule.c',
+  'machine/sizing.c',
+  'machine/tasks.c',
+  'machine/units.c',
+  'machine/views.c',
+  'machine/workers.c',
+  'store.c',
+)
+dispatcher_deps = [common, dependency('sqlite3')]
+dispatcher = declare_dependency(
+  link_with: static_library('dispatcher', dispatcher_sources, migrations, dependencies: dispatcher_deps),
+  dependencies: dispatcher_deps)
+
+documented_programs += executable('feedline-dispatcher', 'main.c', dependencies: dispatcher,
+  install: true, install_dir: bin_dir)

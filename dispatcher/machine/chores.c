@@ -1,0 +1,228 @@
+/* Chores: having workers plan a job and count its shards. The dispatcher itself never touches data. */
+#include "dispatcher/machine/state.h"
+
+enum { MOST_SHARDS_IN_A_CHORE = 64, COUNTS_IN_A_REPLY = 1024 };
+
+static void update_need(struct machine *machine, struct job *job)
+{
+    bool needs_plan = !job->planned && !job->planning && !job->fault.status;
+    if (job->open && (needs_plan || job->scan_next < job->scan_queue.count))
+        QUEUE_ADD(machine->needy_jobs, job, needy_prev, needy_next);
+    else
+        QUEUE_REMOVE(machine->needy_jobs, job, needy_prev, needy_next);
+}
+
+void job_want_plan(struct machine *machine, struct job *job)
+{
+    job->planning = false;
+    update_need(machine, job);
+}
+
+void job_want_scan(struct machine *machine, struct job *job, uint64_t shard)
+{
+    if (job->counts.counts[shard] != UNKNOWN || job->scans[shard] != SCAN_IDLE)
+        return;
+    job->scans[shard] = SCAN_WANTED;
+    VEC_PUSH(&job->scan_queue, shard);
+    update_need(machine, job);
+}
+
+void job_want_all_counts(struct machine *machine, struct job *job)
+{
+    if (job->wants_all_counts || !job->planned)
+        return;
+    job->wants_all_counts = true;
+    for (uint64_t shard = 0; shard < job->counts.num_shards; shard++)
+        job_want_scan(machine, job, shard);
+}
+
+uint64_t job_length(const struct job *job)
+{
+    uint64_t length;
+    const struct job_facts *facts = &job->plan.facts;
+    if (job->planned && order_length(&facts->order, facts->mixed ? &job->dealt : &job->counts, &length, NULL))
+        return length;
+    return UNKNOWN;
+}
+
+void chore_lease(struct machine *machine, struct job *job, struct worker *worker)
+{
+    struct errand *errand = NEW(struct errand);
+    *errand = (struct errand){.chore = {new_id(machine), job->id}, .job = job};
+    job->planning = !job->planned;
+    /* Many small files go in bundles, but never so large that a thread is left without one. */
+    size_t waiting = job->scan_queue.count - job->scan_next;
+    size_t count = MIN(waiting, MIN(waiting / (4 * machine->threads) + 1, MOST_SHARDS_IN_A_CHORE));
+    for (size_t i = 0; i < count; i++)
+        VEC_PUSH(&errand->chore.shards, job->scan_queue.items[job->scan_next++]);
+    if (job->scan_next == job->scan_queue.count)
+        job->scan_next = job->scan_queue.count = 0;
+
+    DL_APPEND(worker->errands, errand);
+    VEC_PUSH(&worker->news.chores, errand->chore);
+    worker->capacity.slots--;
+    worker_touch(machine, worker);
+    QUEUE_REMOVE(machine->needy_jobs, job, needy_prev, needy_next);
+    update_need(machine, job);
+}
+
+static void end_errand(struct worker *worker, struct errand *errand)
+{
+    for (size_t i = 0; i < worker->news.chores.count; i++)
+        if (worker->news.chores.items[i].chore_id == errand->chore.chore_id)
+            VEC_REMOVE(&worker->news.chores, i, 1);
+    DL_DELETE(worker->errands, errand);
+    VEC_FREE(&errand->chore.shards);
+    free(errand);
+}
+
+/* Puts what is left of a chore back, at the front of the queue. */
+static void return_errand(struct machine *machine, struct worker *worker, struct errand *errand)
+{
+    struct job *job = errand->job;
+    for (size_t i = errand->chore.shards.count; i-- > 0;) {
+        uint64_t shard = errand->chore.shards.items[i];
+        if (job->counts.counts[shard] == UNKNOWN && job->scans[shard] == SCAN_WANTED)
+            VEC_INSERT(&job->scan_queue, job->scan_next, shard);
+    }
+    end_errand(worker, errand);
+    job_want_plan(machine, job);
+}
+
+void chores_take_back(struct machine *machine, struct worker *worker)
+{
+    while (worker->errands)
+        return_errand(machine, worker, worker->errands);
+}
+
+void job_forget_plan(struct machine *machine, struct job *job)
+{
+    HASH_EACH (worker, job->planned || job->planning ? machine->workers : NULL) {
+        struct errand *errand, *following;
+        DL_FOREACH_SAFE (worker->errands, errand, following)
+            if (errand->job == job)
+                end_errand(worker, errand);
+    }
+    QUEUE_REMOVE(machine->needy_jobs, job, needy_prev, needy_next);
+    shard_counts_free(&job->counts);
+    shard_counts_free(&job->dealt);
+    VEC_FREE(&job->scan_queue);
+    arena_free(&job->plan_arena);
+    job->plan = (struct chore_report){0};
+    job->planned = job->planning = false;
+    job->scan_next = 0;
+}
+
+/* The job keeps the report as it is stored, and reads it in place. */
+static bool adopt_plan(struct machine *machine, struct job *job, struct blob report)
+{
+    feedline_error error;
+    const void *kept = arena_copy(&job->plan_arena, report.data, report.size);
+    if (message_decode(&chore_report_type, kept, report.size, &job->plan_arena, &job->plan, &error) !=
+        FEEDLINE_OK)
+        return false;
+    job->plan.facts.window = MAX(MIN(job->plan.facts.window, LIMIT_WINDOW), 1);
+    size_t num_shards = job->plan.counts.count;
+    shard_counts_init(&job->counts, job->plan.counts.items, num_shards);
+    shard_counts_init(&job->dealt, &job->plan.facts.samples, 1);
+    job->scans = arena_zeroed(&job->plan_arena, num_shards, sizeof *job->scans);
+    job->holders = arena_zeroed(&job->plan_arena, num_shards, sizeof *job->holders);
+    job->planned = true;
+    update_need(machine, job);
+    return true;
+}
+
+bool restore_listings(struct machine *machine, const struct listing_row *row)
+{
+    struct job *job = job_find(machine, row->job_id);
+    return job && job->open && adopt_plan(machine, job, row->report);
+}
+
+bool restore_shards(struct machine *machine, const struct shard_row *row)
+{
+    struct job *job = job_find(machine, row->job_id);
+    if (!job || !job->planned || !shard_counts_set(&job->counts, row->shard, row->records))
+        return false;
+    job->holders[row->shard] = row->worker_id;
+    return true;
+}
+
+static void take_plan(struct machine *machine, struct job *job, const struct chore_report *report)
+{
+    AUTO(vec_cleanup) byte_vec encoded = {0};
+    message_encode(&chore_report_type, report, &encoded);
+    struct listing_row row = {job->id, {encoded.items, encoded.count}};
+    if (adopt_plan(machine, job, row.report))
+        save_row(machine, TABLE_LISTINGS, &row);
+}
+
+static void take_counts(struct machine *machine, const struct errand *errand,
+                        const struct chore_report *report, bool failed)
+{
+    struct job *job = errand->job;
+    const u64_list *shards = &errand->chore.shards;
+    for (size_t i = 0; i < MIN(shards->count, report->counts.count); i++) {
+        struct shard_row row = {job->id, shards->items[i], report->counts.items[i], report->worker_id};
+        if (!shard_counts_set(&job->counts, row.shard, row.records))
+            continue;
+        job->holders[row.shard] = row.worker_id;
+        save_row(machine, TABLE_SHARDS, &row);
+    }
+    if (failed && report->counts.count < shards->count)
+        job->scans[shards->items[report->counts.count]] = SCAN_FAILED;
+}
+
+static void take_report(struct machine *machine, const struct errand *errand,
+                        const struct chore_report *report)
+{
+    struct job *job = errand->job;
+    uint64_t status = report->fault.status;
+    bool failed = status && status != FEEDLINE_UNAVAILABLE && status != FEEDLINE_CANCELLED;
+    if (errand->chore.shards.count)
+        take_counts(machine, errand, report, failed);
+    else if (!status)
+        take_plan(machine, job, report);
+    if (failed && !job->fault.status)
+        job->fault = (struct fault){status, arena_text(&job->arena, report->fault.message)};
+    if (job->planned)
+        dataset_describe(machine, job->dataset, job->plan.facts.fields,
+                         job->plan.facts.variable ? UNKNOWN : job_length(job));
+    struct iteration *iteration;
+    DL_FOREACH (job->active, iteration)
+        iteration_touch_clients(machine, iteration);
+}
+
+void on_REPORT_CHORE(struct machine *machine, struct rpc_ticket ticket, const struct chore_report *request)
+{
+    struct worker *worker = worker_calling(machine, ticket, request->worker_id);
+    if (!worker)
+        return;
+    struct errand *errand;
+    DL_SEARCH_SCALAR(worker->errands, errand, chore.chore_id, request->chore_id);
+    if (errand) {
+        take_report(machine, errand, request);
+        return_errand(machine, worker, errand);
+    }
+    answer(machine, ticket, NULL);
+}
+
+void on_GET_SHARD_COUNTS(struct machine *machine, struct rpc_ticket ticket,
+                         const struct get_counts_request *request)
+{
+    struct job *job = job_called(machine, ticket, request->job_id);
+    if (!job)
+        return;
+    struct get_counts_reply reply = {0};
+    for (uint64_t shard = request->first_shard;
+         shard < job->counts.num_shards && reply.counts.count < COUNTS_IN_A_REPLY; shard++) {
+        const struct worker *holder = worker_find(machine, job->holders[shard]);
+        VEC_PUSH(&reply.counts, job->counts.counts[shard]);
+        VEC_PUSH(&reply.holders, holder && holder->link ? holder->info.address : "");
+    }
+    /* A count that a restart lost, behind a split that is still wanted. */
+    if (reply.counts.count)
+        job_want_scan(machine, job, request->first_shard);
+    answer(machine, ticket, &reply);
+    VEC_FREE(&reply.counts);
+    VEC_FREE(&reply.holders);
+}

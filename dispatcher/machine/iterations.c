@@ -1,0 +1,207 @@
+/* Iterations: one epoch of a job, from its first client to the end of its time in the listing. */
+#include <inttypes.h>
+
+#include "dispatcher/machine/state.h"
+
+/* Short epochs would otherwise fill the listing faster than its age empties it. */
+enum { MOST_ENDED_ITERATIONS = 2000 };
+
+static const char *const state_names[] = {"active", "finished", "reaped", "failed"};
+
+struct iteration_row iteration_to_row(const struct iteration *iteration)
+{
+    bool pool = iteration->job->settings.pool;
+    struct mark mark = frontier_mark(&iteration->dealt, iteration->dealt.position);
+    return (struct iteration_row){iteration->id,
+                                  iteration->job->id,
+                                  iteration->key.epoch,
+                                  state_names[iteration->state],
+                                  iteration->error ? iteration->error : "",
+                                  iteration->started_ms,
+                                  iteration->ended_ms,
+                                  pool ? iteration->last_serial : 0,
+                                  iteration->dealt.position,
+                                  mark.group,
+                                  mark.start};
+}
+
+void iteration_save(struct machine *machine, const struct iteration *iteration)
+{
+    struct iteration_row row = iteration_to_row(iteration);
+    save_row(machine, TABLE_ITERATIONS, &row);
+}
+
+struct iteration *iteration_find(const struct machine *machine, uint64_t id)
+{
+    struct iteration *iteration;
+    HASH_FIND_ID(machine->iterations, id, iteration);
+    return iteration;
+}
+
+static int by_end(const struct iteration *a, const struct iteration *b)
+{
+    return (a->ended_ms > b->ended_ms) - (a->ended_ms < b->ended_ms);
+}
+
+/* Puts it in the lists that its state calls for. A pool's epoch stays joinable, for its progress. */
+static void enlist(struct machine *machine, struct iteration *iteration)
+{
+    if (iteration->state == ITERATION_ACTIVE) {
+        DL_APPEND(iteration->job->active, iteration);
+        machine->num_active++;
+    } else {
+        struct iteration *last = machine->ended_iterations ? machine->ended_iterations->prev : NULL;
+        if (last && by_end(last, iteration) > 0)
+            DL_INSERT_INORDER(machine->ended_iterations, iteration, by_end);
+        else
+            DL_APPEND(machine->ended_iterations, iteration);
+        machine->num_ended++;
+        wake_at(machine, iteration->ended_ms +
+                             (machine->num_ended > MOST_ENDED_ITERATIONS ? 0 : machine->config.retention_ms));
+    }
+    iteration->current = iteration->state == ITERATION_ACTIVE || iteration->job->settings.pool;
+    if (iteration->current)
+        HASH_ADD(by_epoch, machine->iterations_by_epoch, key, sizeof iteration->key, iteration);
+}
+
+static void delist(struct machine *machine, struct iteration *iteration)
+{
+    if (iteration->state == ITERATION_ACTIVE) {
+        DL_DELETE(iteration->job->active, iteration);
+        machine->num_active--;
+    } else {
+        DL_DELETE(machine->ended_iterations, iteration);
+        machine->num_ended--;
+    }
+    if (iteration->current)
+        HASH_DELETE(by_epoch, machine->iterations_by_epoch, iteration);
+}
+
+static struct iteration *add_iteration(struct machine *machine, uint64_t id, struct job *job, uint64_t epoch)
+{
+    struct iteration *iteration = NEW(struct iteration);
+    *iteration =
+        (struct iteration){.id = id, .job = job, .key = {job->id, epoch}, .started_ms = machine->now_ms};
+    HASH_ADD(hh, machine->iterations, id, sizeof id, iteration);
+    job->num_listed++;
+    job->joined = true;
+    return iteration;
+}
+
+bool restore_iterations(struct machine *machine, const struct iteration_row *row)
+{
+    struct job *job = job_find(machine, row->job_id);
+    int state = state_named(row->state, state_names, COUNT_OF(state_names));
+    if (!job || state < 0 || (state == ITERATION_ACTIVE && !job->open))
+        return false;
+    struct iteration *iteration = add_iteration(machine, row->id, job, row->epoch);
+    iteration->state = (enum iteration_state)state;
+    iteration->error = *row->error ? xstrdup(row->error) : NULL;
+    iteration->started_ms = row->started_ms;
+    iteration->ended_ms = row->ended_ms;
+    iteration->last_serial = row->last_serial;
+    frontier_start(&iteration->dealt, row->dealt_until,
+                   (struct mark){row->dealt_group, row->dealt_group_start});
+    enlist(machine, iteration);
+    return true;
+}
+
+struct iteration *iteration_for(struct machine *machine, struct job *job, uint64_t epoch)
+{
+    struct iteration *iteration;
+    struct epoch_key key = {job->id, epoch};
+    HASH_FIND(by_epoch, machine->iterations_by_epoch, &key, sizeof key, iteration);
+    if (iteration && iteration->state == ITERATION_ACTIVE)
+        return iteration;
+    if (iteration) {
+        delist(machine, iteration);
+        iteration->state = ITERATION_ACTIVE;
+        iteration->ended_ms = 0;
+        free(iteration->error);
+        iteration->error = NULL;
+    } else {
+        iteration = add_iteration(machine, new_id(machine), job, epoch);
+        if (epoch < job->finished_epochs)
+            frontier_start(&iteration->dealt, LIMIT_POSITIONS, (struct mark){UNKNOWN, LIMIT_POSITIONS});
+    }
+    enlist(machine, iteration);
+    iteration_save(machine, iteration);
+    return iteration;
+}
+
+void iteration_touch_clients(struct machine *machine, struct iteration *iteration)
+{
+    struct client *client;
+    DL_FOREACH (iteration->clients, client)
+        client_touch(machine, client);
+}
+
+static void free_work(struct machine *machine, struct iteration *iteration)
+{
+    units_free(machine, iteration);
+    while (iteration->tasks)
+        task_end(machine, iteration->tasks);
+}
+
+void iteration_end(struct machine *machine, struct iteration *iteration, enum iteration_state state,
+                   const char *error)
+{
+    if (iteration->state != ITERATION_ACTIVE)
+        return;
+    delist(machine, iteration);
+    iteration->state = state;
+    iteration->error = error ? xstrdup(error) : NULL;
+    iteration->ended_ms = iteration->job->used_ms = machine->now_ms;
+    enlist(machine, iteration);
+    iteration_save(machine, iteration);
+    free_work(machine, iteration);
+    iteration_touch_clients(machine, iteration);
+    wake_at(machine, machine->now_ms + 1); /* its job may now be idle */
+    if (state != ITERATION_FINISHED)
+        note(machine, true, "epoch %" PRIu64 " of job %016" PRIx64 " %s%s", iteration->key.epoch,
+             iteration->job->id, error ? "failed: " : "was reaped: its last client fell silent",
+             error ? error : "");
+}
+
+void iteration_free(struct machine *machine, struct iteration *iteration)
+{
+    free_work(machine, iteration);
+    pool_free_claims(machine, iteration);
+    delist(machine, iteration);
+    HASH_DEL(machine->iterations, iteration);
+    VEC_FREE(&iteration->dealt.marks);
+    free(iteration->error);
+    free(iteration->codecs);
+    free(iteration->warning);
+    free(iteration);
+}
+
+static void prune(struct machine *machine, struct iteration *iteration)
+{
+    /* The clients of a failed iteration stay only to be told so. */
+    while (iteration->clients) {
+        delete_row(machine, TABLE_CLIENTS, iteration->clients->row.id);
+        client_free(machine, iteration->clients);
+    }
+    struct job *job = iteration->job;
+    struct iteration last_look = *iteration;
+    delete_row(machine, TABLE_ITERATIONS, iteration->id);
+    iteration_free(machine, iteration);
+    job_forget_iteration(machine, job, &last_look);
+}
+
+void iterations_tick(struct machine *machine)
+{
+    struct job *job;
+    struct iteration *iteration;
+    DL_FOREACH2 (machine->open_jobs, job, open_next) {
+        DL_FOREACH (job->active, iteration) {
+            tasks_tick(machine, iteration);
+            units_sweep(machine, iteration);
+        }
+    }
+    while ((iteration = machine->ended_iterations) &&
+           (machine->num_ended > MOST_ENDED_ITERATIONS ||
+            is_due(machine, iteration->ended_ms + machine->config.retention_ms)))
+        prune(machine, iteration);
+}

@@ -1,0 +1,83 @@
+#include <stdio.h>
+
+#include "common/clock.h"
+#include "common/daemon.h"
+#include "common/flags/flags.h"
+#include "common/log.h"
+#include "dispatcher/dispatcher.h"
+
+struct values {
+    const char *listen, *database;
+    double worker_timeout, retention;
+    bool insecure, export;
+};
+
+#define AT(member) offsetof(struct values, member)
+
+static const struct command command = {
+    .name = "feedline-dispatcher",
+    .summary = "hand out a Feedline cluster's work",
+    .details =
+        "Workers and clients find each other through the dispatcher; no data passes through it. Started "
+        "again on the same address, with or without its database, it lets running jobs carry on.",
+    .flags =
+        (const struct flag[]){
+            {"listen", FLAG_TEXT, AT(listen), "HOST:PORT",
+             "where to listen; port 0 is any (default 127.0.0.1:5050)"},
+            {"db", FLAG_TEXT, AT(database), "FILE",
+             "keep the state in this SQLite file (default: in memory)"},
+            {"worker-timeout", FLAG_SECONDS, AT(worker_timeout), "S",
+             "give up on a worker that is silent for this long (default 10)"},
+            {"retention", FLAG_SECONDS, AT(retention), "S",
+             "list ended iterations and lost workers for this long (default 600)"},
+            {"insecure", FLAG_SWITCH, AT(insecure), NULL,
+             "listen beyond loopback without a token or mutual TLS"},
+            {"export", FLAG_SWITCH, AT(export), NULL, "print the state in --db as JSON, and exit"},
+            {0},
+        },
+};
+
+static feedline_status print_export(const struct dispatcher_options *options, feedline_error *error)
+{
+    AUTO(json_decrefp) json_t *state = NULL;
+    TRY(dispatcher_export_file(options->database, &options->config, &state, error));
+    if (json_dumpf(state, stdout, JSON_INDENT(2)) != 0 || puts("") < 0 || fflush(stdout) != 0)
+        return FAIL(error, FEEDLINE_IO, "cannot write the export: %m");
+    return FEEDLINE_OK;
+}
+
+static feedline_status serve(const struct dispatcher_options *options, feedline_error *error)
+{
+    daemon_prepare();
+    struct dispatcher *dispatcher;
+    TRY(dispatcher_start(options, &dispatcher, error));
+    daemon_announce(dispatcher_address(dispatcher));
+    daemon_await_stop(NEVER_MS);
+    dispatcher_stop(dispatcher);
+    return FEEDLINE_OK;
+}
+
+int main(int argc, char **argv)
+{
+    struct values values = {.listen = "127.0.0.1:5050",
+                            .worker_timeout = DEFAULT_WORKER_TIMEOUT_MS / 1e3,
+                            .retention = DEFAULT_RETENTION_MS / 1e3};
+    struct invocation invocation = flags_parse(&command, argc, argv, &values);
+    if (values.worker_timeout < 0.2)
+        flags_refuse(&command, "--worker-timeout must be at least 0.2");
+    if (values.export && !values.database)
+        flags_refuse(&command, "--export needs --db");
+
+    struct dispatcher_options options = {
+        .listen = values.listen,
+        .database = values.database,
+        .access = &invocation.access,
+        .insecure = values.insecure,
+        .config = {clock_seconds_to_ms(values.worker_timeout), clock_seconds_to_ms(values.retention)},
+    };
+    feedline_error error;
+    feedline_status status = values.export ? print_export(&options, &error) : serve(&options, &error);
+    if (status != FEEDLINE_OK)
+        log_error("%s", error.message);
+    return error_exit_code(status);
+}
