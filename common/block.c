@@ -27,6 +27,14 @@ void column_row(const struct column *column, uint64_t row, feedline_tensor *tens
     tensor->size = layout[LAYOUT_SIZE] - prefix;
 }
 
+uint64_t block_size(const struct block *block)
+{
+    uint64_t size = 0;
+    for (const struct column *column = block->columns; column < block->columns + block->num_columns; column++)
+        size += column->size + (column->layout ? block->rows * layout_width(column) * sizeof(uint64_t) : 0);
+    return size;
+}
+
 static bool text_offsets_are_sound(const uint64_t *offsets, uint64_t items, uint64_t size)
 {
     if (items >= size / sizeof *offsets || offsets[0] != 0)

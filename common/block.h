@@ -53,6 +53,9 @@ static inline bool column_has_row(const struct column *column, uint64_t row)
 /* The row must not be absent. */
 void column_row(const struct column *column, uint64_t row, feedline_tensor *tensor);
 
+/* The bytes of its columns and their layouts. */
+uint64_t block_size(const struct block *block);
+
 /* Reads a worker's parcel, trusting nothing in it. The results point into the parcel and the arena. */
 MUST_USE feedline_status block_decode(const feedline_parcel *parcel, struct arena *arena, struct block *block,
                                       struct split_outcome *outcome, feedline_error *error);

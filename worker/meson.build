@@ -5,11 +5,23 @@ subdir('jobserver')
 subdir('ops')
 subdir('ops/example')
 subdir('ops/image')
+subdir('service')
 subdir('sources')
 subdir('sources/text')
 subdir('storage')
 
 worker_objects = static_library('worker', worker_sources, dependencies: worker_deps, pic: true)
 worker = declare_dependency(link_whole: worker_objects, dependencies: worker_deps)
+
+libfeedline_worker = shared_library('feedline-worker', dependencies: worker, soversion: 0,
+  install: true, install_dir: lib_dir)
+feedline_worker = declare_dependency(link_with: libfeedline_worker, include_directories: includes)
+if not get_option('python')
+  pkgconfig.generate(name: 'feedline-worker', description: 'A Feedline worker inside another program',
+    libraries: ['-L${libdir}', '-Wl,-rpath,${libdir}', '-lfeedline-worker'])
+endif
+
+documented_programs += executable('feedline-worker', 'main.c', dependencies: feedline_worker,
+  install: true, install_dir: bin_dir, install_rpath: program_rpath)
 
 install_headers('include/feedline/worker.h', install_dir: include_dir)

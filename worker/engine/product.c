@@ -252,6 +252,14 @@ void product_seal(struct product *product)
     product->declared = NULL;
 }
 
+struct product *product_of_fault(const feedline_error *error)
+{
+    struct product *product = product_new(0, NULL);
+    product->outcome.fault = (struct fault){error->status, arena_text(&product->arena, error->message)};
+    product_seal(product);
+    return product;
+}
+
 struct product *product_retain(struct product *product)
 {
     atomic_fetch_add(&product->references, 1);

@@ -38,5 +38,8 @@ MUST_USE feedline_status product_append(struct product *product, feedline_sample
 void product_truncate(struct product *product, uint64_t rows);
 void product_seal(struct product *product);
 
+/* Sealed, with no rows. */
+struct product *product_of_fault(const feedline_error *error);
+
 struct product *product_retain(struct product *product);
 void product_release(struct product *product); /* NULL is fine */

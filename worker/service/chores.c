@@ -1,0 +1,70 @@
+/* Chores: planning a job, and counting its shards' records. */
+#include "worker/engine/pinned.h"
+#include "worker/service/service.h"
+
+struct chore_work {
+    struct work work;
+    struct chore chore;
+    struct chore_report report;
+    byte_vec listing;
+    struct arena arena;
+};
+
+static feedline_status plan_job(struct chore_work *self, feedline_error *error)
+{
+    struct plan *plan;
+    TRY(job_plan_afresh(self->work.job, &plan, error));
+    message_copy(&job_facts_type, &plan->facts, &self->arena, &self->report.facts);
+    pinned_encode(plan, &self->listing, &self->report.counts);
+    plan_free(plan);
+    if (self->listing.count > LIMIT_MESSAGE_BYTES / 2)
+        return FAIL(error, FEEDLINE_INVALID, "the names of a job's files may take at most %u MiB",
+                    (unsigned)(LIMIT_MESSAGE_BYTES / 2 / MIB));
+    self->report.listing = (struct blob){self->listing.items, self->listing.count};
+    return FEEDLINE_OK;
+}
+
+static feedline_status scan_shards(struct chore_work *self, feedline_error *error)
+{
+    struct plan *plan;
+    TRY(job_plan(self->work.job, &plan, error));
+    VEC_EACH (shard, &self->chore.shards) {
+        uint64_t count;
+        if (self->work.cancelled)
+            return FAIL(error, FEEDLINE_CANCELLED, "the chore was cancelled");
+        TRY(plan_scan(plan, *shard, &count, error));
+        VEC_PUSH(&self->report.counts, count);
+    }
+    return FEEDLINE_OK;
+}
+
+static void compute(struct work *work)
+{
+    struct chore_work *self = CONTAINER_OF(work, struct chore_work, work);
+    work->error.status = (self->chore.shards.count ? scan_shards : plan_job)(self, &work->error);
+}
+
+static void finish(struct work *work)
+{
+    struct chore_work *self = CONTAINER_OF(work, struct chore_work, work);
+    self->report.worker_id = work->worker->info.id;
+    self->report.chore_id = self->chore.chore_id;
+    if (work->error.status != FEEDLINE_OK)
+        self->report.fault = (struct fault){work->error.status, work->error.message};
+    /* A chore that was cut short by this worker's own end says nothing about the data. */
+    if (work->worker->registered && !work->cancelled)
+        rpc_call(work->worker->dispatcher, CALL_REPORT_CHORE, &self->report, NULL, NULL);
+    VEC_FREE(&self->report.counts);
+    VEC_FREE(&self->listing);
+    arena_free(&self->arena);
+    free(self);
+}
+
+void chore_start(feedline_worker *worker, const struct chore *chore)
+{
+    struct chore_work *self = NEW(struct chore_work);
+    self->work.compute = compute;
+    self->work.finish = finish;
+    message_copy(&chore_type, chore, &self->arena, &self->chore);
+    work_submit(worker, &self->work, chore->job_id, false);
+}

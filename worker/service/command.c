@@ -1,0 +1,99 @@
+/* The command line of feedline-worker, and of programs that host the same worker. */
+#include "common/daemon.h"
+#include "common/flags/flags.h"
+#include "worker/service/service.h"
+
+enum { REGISTRATION_POLL_MS = 2 };
+
+struct values {
+    feedline_worker_options options;
+    uint64_t threads;
+    const char **plugins;
+    double grace;
+};
+
+#define AT(member) offsetof(struct values, member)
+
+static const struct command command = {
+    .name = "feedline-worker",
+    .summary = "read, decode and batch data for a Feedline cluster",
+    .details =
+        "Start one on each machine. Workers may come and go at any time. SIGTERM drains one: it takes no "
+        "more work, lets clients fetch what it has, and exits with 0.",
+    .flags =
+        (const struct flag[]){
+            {"dispatcher", FLAG_TEXT, AT(options.dispatcher), "HOST:PORT",
+             "the dispatcher (default: FEEDLINE_DISPATCHER)"},
+            {"listen", FLAG_TEXT, AT(options.listen), "HOST:PORT",
+             "where to listen; port 0 is any (default 127.0.0.1:0)"},
+            {"advertise", FLAG_TEXT, AT(options.advertise), "HOST[:PORT]",
+             "how clients reach it (default: as it listens; for a wildcard, by this host's name)"},
+            {"insecure", FLAG_SWITCH, AT(options.insecure), NULL,
+             "listen beyond loopback without a token or mutual TLS"},
+            {"threads", FLAG_NUMBER, AT(threads), "N", "compute threads (default: the cores that it may use)",
+             1, LIMIT_THREADS},
+            {"memory", FLAG_SIZE, AT(options.memory), "SIZE", "for blocks that wait for clients (default 1G)",
+             1},
+            {"cache-dir", FLAG_TEXT, AT(options.cache_dir), "DIR",
+             "for indexes and unpacked or downloaded files (default: feedline in the user's cache folder)"},
+            {"cache-size", FLAG_SIZE, AT(options.cache_size), "SIZE", "the most that --cache-dir may hold",
+             1},
+            {"tag", FLAG_TEXTS, AT(options.tags), "TAG", "a tag by which jobs can choose it"},
+            {"allow", FLAG_TEXTS, AT(options.allow), "PREFIX", "confine it to this folder or URL prefix"},
+            {"plugin", FLAG_TEXTS, AT(plugins), "FILE.so", "load sources, operators and transfers"},
+            {"jobserver", FLAG_TEXT, AT(options.jobserver), "SPEC",
+             "share cores through sem:NAME, fifo:PATH, make, env or none (default: env if FEEDLINE_JOBSERVER "
+             "is set)"},
+            {"event-log", FLAG_TEXT, AT(options.event_log), "FILE",
+             "record the jobserver's slots as JSON lines"},
+            {"release-debounce", FLAG_SECONDS, AT(options.release_debounce), "S",
+             "keep a spare token this long (default 1)"},
+            {"resize-debounce", FLAG_SECONDS, AT(options.resize_debounce), "S",
+             "keep a spare thread this long (default 1)"},
+            {"grace", FLAG_SECONDS, AT(grace), "S", "drain for at most this long (default 10)"},
+            {0},
+        },
+};
+
+static feedline_status serve(const struct values *values, feedline_error *error)
+{
+    for (const char **path = values->plugins; path && *path; path++)
+        TRY(feedline_worker_load_plugin(*path, error));
+    feedline_worker *worker;
+    TRY(feedline_worker_start(&values->options, &worker, error));
+
+    feedline_status status;
+    for (uint64_t polls = 0; (status = worker_registration(worker, error)) == FEEDLINE_AGAIN; polls++)
+        if (daemon_await_stop(MIN(REGISTRATION_POLL_MS + polls / 10, 200)))
+            break;
+    if (status == FEEDLINE_OK) {
+        daemon_announce(feedline_worker_address(worker));
+        daemon_await_stop(NEVER_MS);
+    }
+    feedline_worker_stop(worker, values->grace);
+    return status == FEEDLINE_AGAIN ? FEEDLINE_OK : status;
+}
+
+/* On the command line 0 means none; in the options it means the default. */
+static void keep_zero(double *seconds)
+{
+    *seconds = *seconds > 0 ? *seconds : -1;
+}
+
+int feedline_worker_main(int argc, char **argv)
+{
+    struct values values = {.options = {sizeof values.options, .release_debounce = 1, .resize_debounce = 1},
+                            .grace = 10};
+    struct invocation invocation = flags_parse(&command, argc, argv, &values);
+    values.options.access = &invocation.access;
+    values.options.threads = (uint32_t)values.threads;
+    keep_zero(&values.options.release_debounce);
+    keep_zero(&values.options.resize_debounce);
+
+    daemon_prepare();
+    feedline_error error;
+    feedline_status status = serve(&values, &error);
+    if (status != FEEDLINE_OK)
+        log_error("%s", error.message);
+    return error_exit_code(status);
+}

@@ -1,0 +1,105 @@
+/* Jobs' plans, built from what the dispatcher knows. */
+#include <inttypes.h>
+
+#include "worker/service/service.h"
+
+struct job *job_acquire(feedline_worker *worker, uint64_t id)
+{
+    struct job *job;
+    HASH_FIND(hh, worker->jobs, &id, sizeof id, job);
+    if (!job) {
+        job = NEW(struct job);
+        job->id = id;
+        job->worker = worker;
+        pthread_mutex_init(&job->lock, NULL);
+        HASH_ADD(hh, worker->jobs, id, sizeof id, job);
+        housekeeping_start(worker);
+    }
+    job->references++;
+    return job;
+}
+
+void job_release(struct job *job)
+{
+    job->references--;
+    job->idle_ms = clock_ms();
+}
+
+void jobs_expire(feedline_worker *worker, uint64_t since_ms)
+{
+    struct job *job, *following;
+    HASH_ITER (hh, worker->jobs, job, following) {
+        if (job->references || job->idle_ms > since_ms)
+            continue;
+        HASH_DEL(worker->jobs, job);
+        plan_free(job->plan);
+        arena_free(&job->arena);
+        pthread_mutex_destroy(&job->lock);
+        free(job);
+    }
+}
+
+/* Whatever goes wrong with the dispatcher is no fault of the data, and may pass. */
+static feedline_status ask_dispatcher(const struct job *job, enum call call, const void *request,
+                                      struct arena *arena, void *reply, feedline_error *error)
+{
+    if (rpc_call_and_wait(job->worker->dispatcher, call, request, arena, reply, error) == FEEDLINE_OK)
+        return FEEDLINE_OK;
+    return error->status = FEEDLINE_UNAVAILABLE;
+}
+
+static feedline_status ask_for_counts(void *context, struct plan *plan, uint64_t shard, feedline_error *error)
+{
+    const struct job *job = context;
+    AUTO(arena_free) struct arena arena = {0};
+    struct get_counts_reply reply;
+    TRY(ask_dispatcher(job, CALL_GET_SHARD_COUNTS, &(struct get_counts_request){job->id, shard}, &arena,
+                       &reply, error));
+    for (size_t i = 0; i < MIN(reply.counts.count, reply.holders.count); i++) {
+        const char *holder = reply.holders.items[i];
+        plan_learn(plan, shard + i, reply.counts.items[i],
+                   text_equal(holder, job->worker->info.address) ? NULL : holder);
+    }
+    if (!reply.counts.count || reply.counts.items[0] == UNKNOWN)
+        return FAIL(error, FEEDLINE_UNAVAILABLE, "shard %" PRIu64 " has not been counted yet", shard);
+    return FEEDLINE_OK;
+}
+
+static feedline_status build(struct job *job, const struct job_def *definition, const struct blob *listing,
+                             struct plan **plan, feedline_error *error)
+{
+    AUTO(arena_free) struct arena arena = {0};
+    struct dataset_def dataset;
+    TRY(ask_dispatcher(job, CALL_GET_DATASET_DEF, &(struct dataset_name){definition->dataset_id}, &arena,
+                       &dataset, error));
+    struct plan_options options = {dataset.pipeline, listing, job->worker->storage, ask_for_counts, job};
+    return plan_build(&options, plan, error);
+}
+
+static feedline_status load(struct job *job, feedline_error *error)
+{
+    struct job_def definition;
+    arena_free(&job->arena);
+    TRY(ask_dispatcher(job, CALL_GET_JOB_DEF, &(struct job_name){job->id}, &job->arena, &definition, error));
+    if (!definition.listing.size)
+        return FAIL(error, FEEDLINE_UNAVAILABLE, "the job's files have not been listed yet");
+    job->seed = definition.seed;
+    return build(job, &definition, &definition.listing, &job->plan, error);
+}
+
+feedline_status job_plan(struct job *job, struct plan **plan, feedline_error *error)
+{
+    LOCK(&job->lock);
+    if (!job->plan)
+        TRY(load(job, error));
+    *plan = job->plan;
+    return FEEDLINE_OK;
+}
+
+feedline_status job_plan_afresh(struct job *job, struct plan **plan, feedline_error *error)
+{
+    AUTO(arena_free) struct arena arena = {0};
+    struct job_def definition;
+    TRY(ask_dispatcher(job, CALL_GET_JOB_DEF, &(struct job_name){job->id}, &arena, &definition, error));
+    return build(job, &definition, NULL, plan, error);
+}
