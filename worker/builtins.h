@@ -7,11 +7,8 @@
 #include "common/error.h"
 
 #define BUILTIN_SOURCES(SOURCE) \
-    SOURCE(csv)                 \
     SOURCE(files)               \
     SOURCE(image_folder)        \
-    SOURCE(jsonl)               \
-    SOURCE(lines)               \
     SOURCE(npy)                 \
     SOURCE(range)               \
     SOURCE(tar)                 \
@@ -19,22 +16,15 @@
     SOURCE(tokens)
 
 #define BUILTIN_OPERATORS(OPERATOR) \
-    OPERATOR(cast)                  \
     OPERATOR(center_crop)           \
     OPERATOR(decode_image)          \
     OPERATOR(decode_npy)            \
-    OPERATOR(filter)                \
-    OPERATOR(group_by_length)       \
     OPERATOR(normalize)             \
-    OPERATOR(pack)                  \
     OPERATOR(parse_example)         \
-    OPERATOR(parse_json)            \
     OPERATOR(random_crop)           \
     OPERATOR(random_flip)           \
     OPERATOR(random_resized_crop)   \
-    OPERATOR(rename)                \
-    OPERATOR(resize)                \
-    OPERATOR(select)
+    OPERATOR(resize)
 
 #define DECLARE_SOURCE(name) extern const feedline_source name##_source;
 #define DECLARE_OPERATOR(name) extern const feedline_operator name##_operator;
