@@ -1,18 +1,14 @@
 #include "common/transfer/port.h"
 
+#include <stdio.h>
+
 /* ---- Serving ---- */
 
 void port_server_init(struct port_server *server, const feedline_server_options *options, const char *suffix,
                       const enum call *calls, size_t num_calls, struct rpc_service service)
 {
-    /* Behind a port mapping, the advertised host comes with a port of its own. */
-    struct address address = *rpc_server_address(options->rpc);
-    struct address advertised;
-    feedline_error error;
-    if (options->advertised_host && !address_parse(options->advertised_host, false, &advertised, &error)) {
-        advertised.port = advertised.port ? advertised.port : address.port;
-        address = advertised;
-    }
+    struct address address = {.port = options->advertised_port};
+    snprintf(address.host, sizeof address.host, "%s", options->advertised_host);
     AUTO(free_pointer) char *place = address_format(&address);
     service.context = server;
     *server = (struct port_server){
