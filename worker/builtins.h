@@ -16,15 +16,21 @@
     SOURCE(tokens)
 
 #define BUILTIN_OPERATORS(OPERATOR) \
+    OPERATOR(cast)                  \
     OPERATOR(center_crop)           \
     OPERATOR(decode_image)          \
     OPERATOR(decode_npy)            \
+    OPERATOR(filter)                \
+    OPERATOR(group_by_length)       \
     OPERATOR(normalize)             \
+    OPERATOR(pack)                  \
     OPERATOR(parse_example)         \
     OPERATOR(random_crop)           \
     OPERATOR(random_flip)           \
     OPERATOR(random_resized_crop)   \
-    OPERATOR(resize)
+    OPERATOR(rename)                \
+    OPERATOR(resize)                \
+    OPERATOR(select)
 
 #define DECLARE_SOURCE(name) extern const feedline_source name##_source;
 #define DECLARE_OPERATOR(name) extern const feedline_operator name##_operator;

@@ -1,1 +1,12 @@
-worker_sources += files('field_spec.c', 'json_tensor.c', 'number.c')
+worker_sources += files(
+  'cast.c',
+  'field_spec.c',
+  'filter.c',
+  'group_by_length.c',
+  'json_tensor.c',
+  'length.c',
+  'number.c',
+  'pack.c',
+  'rename.c',
+  'select.c',
+)
