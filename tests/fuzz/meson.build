@@ -2,6 +2,7 @@
 # which is why the parsers are compiled here again.
 sources_dir = '../../worker/sources'
 example_dir = '../../worker/ops/example'
+rpc_dir = '../../common/rpc'
 fuzz_targets = {
   'example': [
     files(example_dir / 'feature.c', example_dir / 'feature_map.c', example_dir / 'parse_example.c'),
@@ -11,6 +12,11 @@ fuzz_targets = {
   'tfrecord': [
     files(sources_dir / 'offsets.c', sources_dir / 'scan_buffer.c', sources_dir / 'tfrecord_frames.c'),
     [common, dependency('libisal')],
+  ],
+  'wire': [
+    files(rpc_dir / 'greeting.c', rpc_dir / 'inbox.c', rpc_dir / 'message.c', rpc_dir / 'parcel.c',
+      '../../common/transfer/compress.c'),
+    [common],
   ],
 }
 libfuzzer = ['-fsanitize=fuzzer,address,undefined', '-fno-sanitize-recover=all']
