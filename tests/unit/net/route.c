@@ -148,7 +148,8 @@ feedline_status route_connect(struct route *route, const char *address, const ch
 struct route *route_open(const struct route_options *options)
 {
     feedline_error error;
-    const feedline_plugin *plugins[] = {&transfer_servers, &transfer_clients, &transfer_local_client};
+    const feedline_plugin *plugins[] = {&transfer_servers, &transfer_clients, &transfer_local_client,
+                                        feedline_plugin_entry(NULL)};
     for (size_t i = 0; i < COUNT_OF(plugins); i++)
         ASSERT_OK(registry_add(plugins[i], NULL, &error), error);
     struct route *route = NEW(struct route);

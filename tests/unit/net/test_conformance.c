@@ -5,10 +5,8 @@
 #include "tests/unit/net/route.h"
 
 static struct route_options transfers[] = {
-    {"tcp"},
-    {"tcp", .compression = "zstd", .token = "secret"},
-    {"shm", .token = "secret"},
-    {"local"},
+    {"tcp"},  {"tcp", .compression = "zstd", .token = "secret"}, {"shm", .token = "secret"}, {"local"},
+    {"unix"}, /* the example plugin */
 };
 
 #define CONFORMS(name)                                                                    \

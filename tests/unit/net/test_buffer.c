@@ -1,0 +1,65 @@
+#include <sys/resource.h>
+
+#include "common/buffer.h"
+#include "common/limits.h"
+#include "tests/unit/net/rig.h"
+
+TestSuite(buffer, .timeout = 60);
+
+static struct buffer *acquire(size_t size, bool shareable)
+{
+    struct buffer *buffer;
+    feedline_error error;
+    ASSERT_OK(buffer_acquire(size, shareable, &buffer, &error), error);
+    return buffer;
+}
+
+Test(buffer, is_aligned_and_wastes_at_most_a_quarter)
+{
+    for (size_t size = 256; size < 64 * MIB; size = size * 9 / 7) {
+        struct buffer *buffer = acquire(size, size % 2);
+        cr_assert(size <= buffer->capacity && buffer->capacity <= size + size / 4);
+        cr_assert_eq((uintptr_t)buffer->data % BUFFER_ALIGNMENT, 0);
+        buffer->data[buffer->capacity - 1] = 1;
+        buffer_release(buffer);
+    }
+    cr_assert(buffer_trim(60000));
+    cr_assert_not(buffer_trim(0));
+}
+
+Test(buffer, is_used_again_unless_it_was_abandoned)
+{
+    struct buffer *buffer = acquire(MIB, true);
+    buffer->data[0] = 7;
+    buffer_release(buffer);
+    buffer = acquire(MIB - 100, true);
+    cr_assert_eq(buffer->data[0], 7);
+
+    buffer_abandon(buffer_retain(buffer));
+    buffer_release(buffer);
+    buffer = acquire(MIB, true);
+    cr_assert_eq(buffer->data[0], 0);
+    buffer_release(buffer);
+}
+
+Test(buffer, leaves_the_process_most_of_its_descriptors)
+{
+    cr_assert_eq(setrlimit(RLIMIT_NOFILE, &(struct rlimit){64, 64}), 0);
+    struct buffer *buffers[100];
+    size_t files = 0;
+    for (size_t i = 0; i < COUNT_OF(buffers); i++) {
+        buffers[i] = acquire(MIB, true);
+        files += buffers[i]->fd >= 0;
+    }
+    cr_assert_eq(files, 16);
+    for (size_t i = 0; i < COUNT_OF(buffers); i++)
+        buffer_release(buffers[i]);
+}
+
+Test(buffer, reports_a_size_that_cannot_be_had)
+{
+    struct buffer *buffer;
+    feedline_error error;
+    cr_assert(buffer_acquire(SIZE_MAX, true, &buffer, &error));
+    ASSERT_FAULT(error, FEEDLINE_FAILED, "out of memory");
+}
