@@ -7,8 +7,11 @@
 #include "common/error.h"
 
 #define BUILTIN_SOURCES(SOURCE) \
+    SOURCE(csv)                 \
     SOURCE(files)               \
     SOURCE(image_folder)        \
+    SOURCE(jsonl)               \
+    SOURCE(lines)               \
     SOURCE(npy)                 \
     SOURCE(range)               \
     SOURCE(tar)                 \
@@ -25,6 +28,7 @@
     OPERATOR(normalize)             \
     OPERATOR(pack)                  \
     OPERATOR(parse_example)         \
+    OPERATOR(parse_json)            \
     OPERATOR(random_crop)           \
     OPERATOR(random_flip)           \
     OPERATOR(random_resized_crop)   \

@@ -1,0 +1,177 @@
+"""The csv source."""
+
+import csv
+import io
+import random
+
+import numpy as np
+import pytest
+
+FARES = {"id": {"dtype": "int64"}, "fare": {"dtype": "float32"}}
+
+
+@pytest.fixture
+def table(tmp_path):
+    def source(text, name="a.csv", **settings):
+        (tmp_path / name).write_bytes(text if isinstance(text, bytes) else text.encode())
+        return {"type": "csv", "files": name, **settings}
+
+    return source
+
+
+SAVED_FORMS = [
+    "id,fare\n1,2.5\n2,4\n",
+    "\ufeffid,fare\r\n1,2.5\r\n2,4\r\n",
+    "id,fare\r1,2.5\r2,4\r",
+    "id,fare\r\r\n1,2.5\r\r\n2,4\r\r\n",
+    "id;fare\n1;2.5\n2;4",
+    "id|fare\n1|2.5\n2|4\n",
+    "\n\t\nid\tfare\n1\t2.5\n\n\t\n2\t4\n \n",
+    '"id";"fare"\n"1";"2.5"\n"";""\n"2";"4"\n',
+    'id, "fare"\n1, "2.5"\n2, 4\n',
+    '"id" , "fare"\n"1" , 2.5\n2 , 4\n',
+    "id,fare,\n1,2.5,\n2,4\n",
+    "sep=;\nid;fare\n1;2.5\n2;4\n",
+]
+TITLED_FORMS = [
+    "Trips in May\n\nID, Fare \n1, 2.5\n2,4\n,\n",
+    '"Trips, by id\nid;x\n;;\nF ARE;note;Id\n2.5;"a\nb";1\n4;;2\n',
+    ",id,fare\n0,1,2.5\n1,2,4\n",
+]
+
+
+@pytest.mark.parametrize("text", SAVED_FORMS + TITLED_FORMS)
+def test_fields_from_files_as_people_save_them(run, table, text):
+    assert run(table(text, fields=FARES)) == [{"id": 1, "fare": 2.5}, {"id": 2, "fare": 4}]
+
+
+@pytest.mark.parametrize("text", SAVED_FORMS)
+def test_without_fields_every_column_is_a_string(run, table, text):
+    assert run(table(text)) == [{"id": "1", "fare": "2.5"}, {"id": "2", "fare": "4"}]
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_reads_back_what_python_writes(run, table, seed):
+    rng = random.Random(seed)
+    pieces = ["a", "é", "語", " ", '"', ",", ";", "\t", "|", "\n", "\r\n", "0"]
+    rows = [
+        {name: "".join(rng.choices(pieces, k=rng.randrange(6))) for name in "abc"} | {"n": str(n)}
+        for n in range(200)
+    ]
+    text = io.StringIO()
+    writer = csv.DictWriter(text, list("abnc"), delimiter=",;\t|"[seed % 4], quoting=seed % 2)
+    writer.writeheader()
+    writer.writerows(rows)
+    encoding = ["utf-8", "utf-16", "gb18030"][seed % 3]
+    assert run.at_any_split_size(table(text.getvalue().encode(encoding), encoding=encoding)) == rows
+
+
+def test_each_file_has_its_own_header(run, table):
+    files = [
+        table(text, f"{i}.csv")["files"]
+        for i, text in enumerate(["id,fare\n1,2", "", "id,fare", "fare;id\n4;3"])
+    ]
+    assert run({"type": "csv", "files": files, "fields": FARES}) == [
+        {"id": 1, "fare": 2},
+        {"id": 3, "fare": 4},
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "settings", "expected"),
+    [
+        ('a,b\n5" pipe, x \n', {}, [{"a": '5" pipe', "b": " x "}]),
+        ("name;price, EUR\nx;1\n", {}, [{"name": "x", "price, EUR": "1"}]),
+        (",a\n0,x\n", {}, [{"column_1": "0", "a": "x"}]),
+        ("a\nx;y\nz\n", {}, [{"a": "x;y"}, {"a": "z"}]),
+        ("a:b\n1,5:2\n", {"delimiter": ":"}, [{"a": "1,5", "b": "2"}]),
+        ("1;x\n2;y\n", {"columns": ["a", "b"]}, [{"a": "1", "b": "x"}, {"a": "2", "b": "y"}]),
+        ("x\t2\t1\n", {"columns": ["c", "fare", "id"], "fields": FARES}, [{"id": 1, "fare": 2}]),
+        ("id;fare\n1;2,5\n", {"fields": FARES, "decimal": ","}, [{"id": 1, "fare": 2.5}]),
+        ("x\n2,5\n", {"fields": {"x": {"dtype": "float32"}}, "decimal": ","}, [{"x": 2.5}]),
+        ("ÂGE\u00a0\n3\n", {"fields": {"âge": {"dtype": "uint8"}}}, [{"âge": 3}]),
+        ("A,a\n1,2\n", {"fields": {"a": {"dtype": "int8"}, "A": {"dtype": "int8"}}}, [{"a": 2, "A": 1}]),
+        ("a\n18446744073709551615\n", {"fields": {"a": {"dtype": "uint64"}}}, [{"a": 2**64 - 1}]),
+    ],
+)
+def test_settings_and_odd_files(run, table, text, settings, expected):
+    assert run(table(text, **settings)) == expected
+
+
+def test_gaps(run, table):
+    fields = {
+        "n": {"dtype": "int8", "default": -1},
+        "s": {"dtype": "string"},
+        "t": {"dtype": "string", "default": "?"},
+    }
+    assert run(table("n,s,t\n,,x\nNA,y,\n 1,z,NA\n", fields=fields, missing=["NA"])) == [
+        {"n": -1, "s": "", "t": "x"},
+        {"n": -1, "s": "y", "t": "?"},
+        {"n": 1, "s": "z", "t": "?"},
+    ]
+
+
+def test_a_cell_may_hold_a_list(run, table):
+    (sample,) = run(table('t\n"[1, 2]"\n', fields={"t": {"dtype": "int16", "shape": [-1]}}))
+    np.testing.assert_array_equal(sample["t"], np.int16([1, 2]), strict=True)
+
+
+@pytest.mark.parametrize(
+    ("row", "messages"),
+    [
+        (b'7,"2,5"', ['column 2 ("fare"): "2,5"', '"decimal": ","']),
+        (b"7,", ['column 2 ("fare"): the value is missing', '"default"']),
+        (b"7.5,1", ['column 1 ("id")', "not a whole number"]),
+        (b"9223372036854775808,1", ["does not fit int64"]),
+        (b"7,2,5", ["column 3: the row has 3 cells, but 2 columns", "quote cells"]),
+        (b"7", ["column 2: the row has 1 cell, but 2 columns"]),
+        (b"7,caf\xe9", ['column 2: the text after "caf" is not utf-8', '"encoding"']),
+        (b'7,"2', ["column 2: its quote is not closed"]),
+        (b'"7"x,2', ["column 1: text follows its closing quote"]),
+    ],
+)
+@pytest.mark.parametrize("after", [b"8,1\n", b'"8\n",1\n'])
+def test_a_bad_row_is_named_or_skipped_alone(run, table, row, messages, after):
+    source = table(b"Title\nid,fare\n" + b'"1\n",1\n\n' * 70 + row + b"\n9,1\n" + after, fields=FARES)
+    error = run.failure(source, exit_code=1)
+    for message in ["a.csv, line 213: ", *messages]:
+        assert message in error
+    kept = run(source, on_error="skip")
+    assert ([int(sample["id"]) for sample in kept], kept.skipped) == ([1] * 70 + [9, 8], 1)
+
+
+@pytest.mark.parametrize(
+    ("text", "settings", "message"),
+    [
+        ("Title\nid,fares\n1,2\n", {"fields": FARES}, 'line 2: there is no column "fare" among: id, fares'),
+        ("1,2\n", {"fields": FARES}, 'set "columns"'),
+        ("id,fare,Fare ,ID\n", {"fields": {"FARE": {"dtype": "int8"}}}, "columns 2 and 3 are both called"),
+        ("a,a\n1,2\n", {}, "columns 1 and 2 are both called"),
+        ("a,b;c\n1,2;3\n", {}, 'set "delimiter"'),
+        ("Title\na;b\n1;2\n", {}, "if it is a title"),
+        (b"caf\xe9,b\n1,2\n", {}, "line 1: column 1: the text after"),
+        ("a,b\n".encode("utf-16"), {}, 'set "encoding": "utf-16"'),
+        ("," * 20_000 + "a\n", {}, "limit of 16384"),
+    ],
+)
+def test_a_bad_header_fails_even_when_skipping(run, table, text, settings, message):
+    error = run.failure(table(text, **settings), on_error="skip", exit_code=1)
+    assert "a.csv" in error
+    assert message in error
+
+
+@pytest.mark.parametrize("title", ["Title", "Title,,"])
+def test_a_title_needs_fields(run, table, title):
+    assert "if a title stands above the header" in run.failure(table(f"{title}\na,b,c\n1,2,3\n"))
+
+
+@pytest.mark.parametrize(
+    "settings", [{"delimiter": '"'}, {"delimiter": "§"}, {"columns": ["id", "far"], "fields": FARES}]
+)
+def test_wrong_settings_are_refused_before_reading(run, settings):
+    assert "source (csv)" in run.failure({"type": "csv", "files": "absent.csv", **settings}, exit_code=2)
+
+
+def test_quotes_that_never_close_do_not_make_the_scan_quadratic(run, table):
+    kept = run(table("a,b\n" + 'x","\n' * 30_000 + "1,2\n"), on_error="skip", split=100_000)
+    assert (kept, kept.skipped) == ([{"a": "1", "b": "2"}], 30_000)

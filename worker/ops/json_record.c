@@ -1,0 +1,113 @@
+#include "worker/ops/json_record.h"
+
+#include "common/pipeline/place.h"
+#include "worker/ops/json_tensor.h"
+
+enum { PARSE_FLAGS = JSON_DECODE_ANY | JSON_ALLOW_NUL, NAMES_SHOWN = 32 };
+
+typedef VEC(char) char_vec;
+
+static bool is_in_word(char c)
+{
+    return c && !strchr(" \t\r\n\",:[]{}", c);
+}
+
+/* Whether a bare word is a number that jansson has no room or no spelling for. */
+static bool needs_quotes(const char *word, size_t size)
+{
+    const char *largest = *word == '-' ? "9223372036854775808" : "9223372036854775807";
+    if (*word == '-') {
+        word++;
+        size--;
+    }
+    if ((size == 3 && memcmp(word, "NaN", 3) == 0) || (size == 8 && memcmp(word, "Infinity", 8) == 0))
+        return true;
+    for (size_t i = 0; i < size; i++)
+        if (word[i] < '0' || word[i] > '9')
+            return false;
+    return size > strlen(largest) || (size == strlen(largest) && memcmp(word, largest, size) > 0);
+}
+
+/* Copies the text, with quotes around such numbers. */
+static void quote_numbers(const char *text, size_t size, char_vec *copy)
+{
+    for (size_t start = 0, end = 1; start < size; start = end++) {
+        bool is_word = is_in_word(text[start]);
+        while (is_word && end < size && is_in_word(text[end]))
+            end++;
+        if (text[start] == '"') {
+            while (end < size && text[end] != '"')
+                end += text[end] == '\\' ? 2 : 1;
+            end = MIN(end + 1, size);
+        }
+        size_t quotes = is_word && needs_quotes(text + start, end - start);
+        VEC_APPEND(copy, "\"", quotes);
+        VEC_APPEND(copy, text + start, end - start);
+        VEC_APPEND(copy, "\"", quotes);
+    }
+}
+
+feedline_status json_record_parse(const char *text, size_t size, json_t **value, feedline_error *error)
+{
+    if (size >= 3 && memcmp(text, "\xEF\xBB\xBF", 3) == 0) {
+        text += 3;
+        size -= 3;
+    }
+    json_error_t fault;
+    if ((*value = json_loadb(size ? text : "", size, PARSE_FLAGS, &fault)))
+        return FEEDLINE_OK;
+    AUTO(vec_cleanup) char_vec quoted = {0};
+    quote_numbers(text, size, &quoted);
+    if (quoted.count > size && (*value = json_loadb(quoted.items, quoted.count, PARSE_FLAGS, &fault)))
+        return FEEDLINE_OK;
+    error_set(error, FEEDLINE_BAD_RECORD, "column %d: invalid JSON: %s", fault.column, fault.text);
+    if (fault.line > 1)
+        error_wrap(error, "line %d", fault.line);
+    if (json_error_code(&fault) == json_error_premature_end_of_input ||
+        json_error_code(&fault) == json_error_end_of_input_expected)
+        error_hint(error, "a record is one whole object; in JSON Lines, each has one line to itself");
+    return FEEDLINE_BAD_RECORD;
+}
+
+/* The member of that name or, failing that, the one that its dots lead to. */
+static const json_t *find_member(const json_t *object, const char *name)
+{
+    const json_t *member = json_object_get(object, name);
+    const char *dot = member ? NULL : strchr(name, '.');
+    return dot ? find_member(json_object_getn(object, name, (size_t)(dot - name)), dot + 1) : member;
+}
+
+static feedline_status take_member(json_t *object, const struct field_spec *spec, struct arena *arena,
+                                   feedline_tensor *tensor, feedline_error *error)
+{
+    const json_t *member = find_member(object, spec->name);
+    if (member && !json_is_null(member))
+        return json_tensor_from(member, &spec->type, arena, tensor, error);
+    if (field_spec_default(spec, tensor, error) == FEEDLINE_OK)
+        return FEEDLINE_OK;
+    const char *names[NAMES_SHOWN], *name;
+    size_t count = 0;
+    json_object_foreach (object, name, member)
+        if (count < NAMES_SHOWN)
+            names[count++] = name;
+    AUTO(free_pointer) char *joined = text_join(names, count, ", ");
+    return error_hint(error, "the object has: %s", count ? joined : "no members");
+}
+
+feedline_status json_record_take(const char *text, size_t size, const struct field_specs *specs,
+                                 feedline_sample *sample, feedline_error *error)
+{
+    AUTO(json_decrefp) json_t *object = NULL;
+    TRY(json_record_parse(text, size, &object, error));
+    if (!json_is_object(object))
+        return FAIL(
+            error, FEEDLINE_BAD_RECORD,
+            "expected an object, not %s\n  a record is one object; `jq -c '.[]'` turns a list of them "
+            "into JSON Lines",
+            json_brief(object).text);
+    for (const struct field_spec *spec = specs->items; spec < specs->items + specs->count; spec++) {
+        feedline_tensor *tensor = &sample_add(sample, spec->name, spec->type.dtype, NULL, 0)->tensor;
+        TRY_IN(take_member(object, spec, sample->arena, tensor, error), error, "field \"%s\"", spec->name);
+    }
+    return FEEDLINE_OK;
+}

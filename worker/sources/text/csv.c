@@ -1,0 +1,202 @@
+/* `csv`: rows by RFC 4180. Each file has its own header, delimiter and order of columns. */
+#include "common/tensor.h"
+#include "worker/builtins.h"
+#include "worker/ops/json_record.h"
+#include "worker/ops/json_tensor.h"
+#include "worker/ops/number.h"
+#include "worker/sources/text/csv_header.h"
+#include "worker/sources/text/text_source.h"
+
+struct csv {
+    struct text_source source;
+    struct csv_wanted wanted;
+    enum number_style style;
+    const json_t *missing;
+};
+
+static feedline_status declare_fields(const struct csv_wanted *wanted, feedline_setup *setup,
+                                      feedline_error *error)
+{
+    field_specs_declare(setup, &wanted->specs);
+    if (!wanted->columns) {
+        if (!wanted->specs.count)
+            setup_open_fields(setup, FEEDLINE_STRING);
+        return FEEDLINE_OK;
+    }
+    struct csv_names names = csv_names_listed(wanted->columns, setup->arena);
+    AUTO(free_pointer) struct csv_layout *layout = NULL;
+    TRY_IN(csv_names_lay_out(&names, &wanted->specs, &layout, error), error, "\"columns\"");
+    for (size_t i = 0; i < layout->num_taken && !wanted->specs.count; i++)
+        setup_declare_scalar(setup, names.written[i], FEEDLINE_STRING);
+    return FEEDLINE_OK;
+}
+
+/* Dtypes and defaults are not in it, so changing them does not scan the files again. */
+static const char *make_scan_key(const struct csv *csv, struct arena *arena)
+{
+    AUTO(json_decrefp)
+    json_t *key = json_pack("[ssO?]", csv->source.scan_key, csv->wanted.delimiters, csv->wanted.columns);
+    for (size_t i = 0; i < csv->wanted.specs.count; i++)
+        json_array_append_new(key, json_string(csv->wanted.specs.items[i].name));
+    AUTO(free_pointer) char *text = json_dumps(key, JSON_COMPACT);
+    return arena_text(arena, text);
+}
+
+static feedline_status csv_create(feedline_setup *setup, void **state, feedline_error *error)
+{
+    struct csv *csv = *state = arena_zeroed(setup->arena, 1, sizeof *csv);
+    TRY(text_source_init(&csv->source, setup, error));
+    TRY(field_specs_parse(setup, "fields", &csv->wanted.specs, error));
+    const char *delimiter = setup_text(setup, "delimiter");
+    if (delimiter && (strlen(delimiter) != 1 || strchr("\"\r\n", *delimiter)))
+        return FAIL(error, FEEDLINE_INVALID,
+                    "\"delimiter\" must be one ASCII character, and no quote or line break");
+    bool decimal_comma = text_equal(setup_text(setup, "decimal"), ",");
+    csv->style = decimal_comma ? NUMBER_SETTING_COMMA : NUMBER_SETTING_POINT;
+    csv->missing = json_object_get(setup->settings, "missing");
+    csv->wanted.columns = json_object_get(setup->settings, "columns");
+    csv->wanted.delimiters = delimiter ?: decimal_comma ? ";\t|," : ",;\t|";
+    csv->source.scan_key = make_scan_key(csv, setup->arena);
+    return declare_fields(&csv->wanted, setup, error);
+}
+
+/* A line without quotes is a row, and needs no parser to tell whether it is blank. */
+static feedline_status pass_row(struct line_cursor *cursor, struct csv_dialect dialect, struct csv_row *row,
+                                bool *is_blank, feedline_error *error)
+{
+    struct line_place start = cursor->at;
+    struct text line;
+    TRY(line_cursor_next(cursor, &line, error));
+    if (memchr(line.data, '"', line.size)) {
+        cursor->at = start;
+        TRY(csv_row_next(row, dialect, cursor, error));
+        *is_blank = csv_row_is_blank(row);
+        return FEEDLINE_OK;
+    }
+    *is_blank = true;
+    for (size_t i = 0; i < line.size && *is_blank; i++)
+        *is_blank = line.data[i] == dialect.delimiter || !text_trim((struct text){line.data + i, 1}).size;
+    return FEEDLINE_OK;
+}
+
+static feedline_status csv_scan(void *state, feedline_file *file, feedline_index *index, uint64_t *count,
+                                feedline_error *error)
+{
+    const struct csv *csv = state;
+    AUTO(line_cursor_free) struct line_cursor cursor = {{file}};
+    TRY(line_cursor_begin(&cursor, &csv->source.encoding, error));
+    cursor.form.cr_ends_lines = true; /* a CR that is text is quoted */
+    AUTO(free_pointer) struct csv_layout *layout = NULL;
+    if (csv_header_find(&csv->wanted, &cursor, &layout, error) != FEEDLINE_OK)
+        return error->status = error->status == FEEDLINE_INVALID ? FEEDLINE_FAILED : error->status;
+
+    AUTO(text_index_writer_free) struct text_index_writer writer = {{index}};
+    AUTO(csv_row_free) struct csv_row row = {0};
+    while (layout && !line_cursor_ended(&cursor)) {
+        struct line_place start = cursor.at;
+        bool is_blank;
+        TRY(pass_row(&cursor, layout->dialect, &row, &is_blank, error));
+        if (!is_blank)
+            text_index_add(&writer, start);
+    }
+    *count = text_index_finish(&writer, &cursor,
+                               (struct text){(char *)layout, layout ? csv_layout_size(layout) : 0});
+    return FEEDLINE_OK;
+}
+
+static feedline_status check_width(const struct csv *csv, const struct csv_layout *layout,
+                                   const struct csv_row *row, feedline_error *error)
+{
+    size_t width = layout->num_named;
+    bool fits = row->count >= width && row->count <= layout->num_columns;
+    /* Without `fields` every column is wanted, so text under no name would be lost. */
+    for (size_t i = width; fits && i < row->count && !csv->wanted.specs.count; i++)
+        fits = !text_trim(row->cells.items[i]).size;
+    if (fits)
+        return FEEDLINE_OK;
+    error_set(error, FEEDLINE_BAD_RECORD, "column %zu: the row has %zu cell%s, but %zu %s named",
+              MIN(row->count, width) + 1, row->count, row->count == 1 ? "" : "s", width,
+              width == 1 ? "column is" : "columns are");
+    if (row->count < width)
+        return error_hint(error, "give every row a cell for each column, even if it is empty");
+    if (!csv->wanted.specs.count && !csv->wanted.columns)
+        error_hint(error, "if a title stands above the header, name the \"fields\"");
+    return error_hint(error, "quote cells that contain \"%c\", or set \"delimiter\"",
+                      layout->dialect.delimiter);
+}
+
+static bool is_listed_as_missing(const struct csv *csv, struct text cell)
+{
+    for (size_t i = 0; i < json_array_size(csv->missing); i++) {
+        const json_t *text = json_array_get(csv->missing, i);
+        if (json_string_length(text) == cell.size &&
+            memcmp(json_string_value(text), cell.data, cell.size) == 0)
+            return true;
+    }
+    return false;
+}
+
+static feedline_status convert_cell(const struct csv *csv, const struct field_spec *spec, struct text cell,
+                                    struct arena *arena, feedline_tensor *tensor, feedline_error *error)
+{
+    feedline_dtype dtype = spec->type.dtype;
+    bool is_text = dtype_is_text(dtype) && spec->type.rank == 0;
+    struct text trimmed = text_trim(cell);
+    if ((is_text ? spec->has_default && !cell.size : !trimmed.size) || is_listed_as_missing(csv, trimmed))
+        return field_spec_default(spec, tensor, error);
+    if (is_text)
+        return FEEDLINE_OK;
+    if (spec->type.rank > 0) {
+        AUTO(json_decrefp) json_t *list = NULL;
+        TRY_IN(json_record_parse(cell.data, cell.size, &list, error), error,
+               "expected a list, such as [1, 2]");
+        return json_tensor_from(list, &spec->type, arena, tensor, error);
+    }
+    tensor->size = dtype_size(dtype);
+    tensor->data = arena_alloc(arena, tensor->size);
+    return number_parse(cell.data, cell.size, csv->style, dtype, tensor->data, error);
+}
+
+static feedline_status csv_read(void *state, const feedline_record *record, feedline_sample *sample,
+                                feedline_error *error)
+{
+    const struct csv *csv = state;
+    const struct csv_layout *layout = text_index_extra(record);
+    const struct encoding *encoding = &text_index_form(record)->encoding;
+    struct text text;
+    TRY(text_source_read(record, &text, error));
+    text = encoding_decode(encoding, text, sample->arena);
+    AUTO(csv_row_free) struct csv_row row = {0};
+    csv_row_parse(&row, layout->dialect, text, sample->arena);
+    if (row.state != ROW_WHOLE || text_valid_utf8(text.data, text.size) < text.size)
+        TRY(csv_row_check(&row, encoding, error));
+    TRY(check_width(csv, layout, &row, error));
+
+    const char *names = arena_copy(sample->arena, csv_layout_names(layout), layout->names_size);
+    for (size_t i = 0; i < layout->num_taken; i++) {
+        struct csv_taken taken = layout->taken[i];
+        struct text cell = row.cells.items[taken.column];
+        if (!csv->wanted.specs.count) {
+            sample_add(sample, names + taken.name_at, FEEDLINE_STRING, cell.data, cell.size);
+            continue;
+        }
+        const struct field_spec *spec = &csv->wanted.specs.items[i];
+        feedline_tensor *tensor =
+            &sample_add(sample, spec->name, spec->type.dtype, cell.data, cell.size)->tensor;
+        TRY_IN(convert_cell(csv, spec, cell, sample->arena, tensor, error), error, "column %u (\"%s\")",
+               taken.column + 1, spec->name);
+    }
+    return FEEDLINE_OK;
+}
+
+const feedline_source csv_source = {
+    .size = sizeof csv_source,
+    .name = "csv",
+    .create = csv_create,
+    .list = text_source_list,
+    .scan = csv_scan,
+    .scan_key = text_source_scan_key,
+    .extent = text_index_extent,
+    .read = csv_read,
+    .describe = text_index_describe,
+};

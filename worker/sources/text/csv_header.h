@@ -1,0 +1,16 @@
+/* Finding a CSV file's header, and learning from it how the rows are laid out. */
+#pragma once
+
+#include "worker/sources/text/csv_names.h"
+
+/* The settings that shape a layout. */
+struct csv_wanted {
+    struct field_specs specs; /* none: every column */
+    const json_t *columns;    /* their names, if the files have no header */
+    const char *delimiters;   /* those to consider, the likeliest first */
+};
+
+/* Leaves the cursor at the first row of data. The caller frees the layout, which is NULL if the file has
+ * only blank rows. */
+MUST_USE feedline_status csv_header_find(const struct csv_wanted *wanted, struct line_cursor *cursor,
+                                         struct csv_layout **layout, feedline_error *error);

@@ -1,0 +1,157 @@
+#include "worker/sources/text/csv_names.h"
+
+#include <locale.h>
+#include <pthread.h>
+#include <wchar.h>
+#include <wctype.h>
+
+#include "common/limits.h"
+
+enum { NO_BREAK_SPACE = 0xA0, BYTE_ORDER_MARK = 0xFEFF };
+
+static locale_t unicode;
+
+static void load_unicode(void)
+{
+    unicode = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0);
+}
+
+/* In lower case, and without spaces. */
+static const char *fold(const char *name, struct arena *arena)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, load_unicode);
+    locale_t previous = uselocale(unicode);
+    size_t left = strlen(name);
+    char *folded = arena_alloc(arena, 2 * left + 1), *out = folded;
+    while (left) {
+        wchar_t letter;
+        size_t size = mbrtowc(&letter, name, left, &(mbstate_t){0});
+        if (size > left) {
+            *out++ = *name;
+            size = 1;
+        } else if (!iswspace((wint_t)letter) && letter != NO_BREAK_SPACE && letter != BYTE_ORDER_MARK) {
+            char lower[MB_LEN_MAX];
+            size_t written = wcrtomb(lower, (wchar_t)towlower((wint_t)letter), &(mbstate_t){0});
+            out = mempcpy(out, lower, written <= 2 * size ? written : 0);
+        }
+        name += size;
+        left -= size;
+    }
+    *out = '\0';
+    uselocale(previous);
+    return folded;
+}
+
+struct csv_names csv_names_of(const struct text *cells, size_t count, struct arena *arena)
+{
+    struct csv_names names = {arena_zeroed(arena, count, sizeof(char *)),
+                              arena_zeroed(arena, count, sizeof(char *)), count, arena};
+    for (size_t i = 0; i < count; i++) {
+        struct text name = text_trim(cells[i]);
+        names.written[i] = arena_text_n(arena, name.data, name.size);
+        names.folded[i] = fold(names.written[i], arena);
+    }
+    return names;
+}
+
+struct csv_names csv_names_listed(const json_t *list, struct arena *arena)
+{
+    struct text *cells = arena_zeroed(arena, json_array_size(list), sizeof *cells);
+    for (size_t i = 0; i < json_array_size(list); i++)
+        cells[i] = (struct text){json_string_value(json_array_get(list, i)),
+                                 json_string_length(json_array_get(list, i))};
+    return csv_names_of(cells, json_array_size(list), arena);
+}
+
+/* The first place, from `from` on, that holds `name`; else the count. */
+static size_t find(const char *const *names, size_t from, size_t count, const char *name)
+{
+    while (from < count && !text_equal(names[from], name))
+        from++;
+    return from;
+}
+
+static bool holds(const struct csv_names *names, const char *field)
+{
+    return names->count && find(names->folded, 0, names->count, fold(field, names->arena)) < names->count;
+}
+
+size_t csv_names_count_held(const struct csv_names *names, const struct field_specs *specs)
+{
+    size_t held = 0;
+    for (size_t i = 0; i < specs->count; i++)
+        held += holds(names, specs->items[i].name);
+    return held;
+}
+
+void csv_names_blame_missing(const struct csv_names *names, const struct field_specs *specs,
+                             feedline_error *error)
+{
+    const struct field_spec *spec = specs->items;
+    while (holds(names, spec->name))
+        spec++;
+    AUTO(free_pointer) char *joined = text_join(names->written, names->count, ", ");
+    error_set(error, FEEDLINE_INVALID, "there is no column \"%s\" among: %.1000s", spec->name, joined);
+    const char *nearest = text_nearest(spec->name, names->written, names->count);
+    if (nearest)
+        error_hint(error, "did you mean \"%s\"?", nearest);
+}
+
+/* A name as written wins over one that only folds to the same. */
+static feedline_status find_column(const struct csv_names *names, const char *field, uint32_t *column,
+                                   feedline_error *error)
+{
+    const char *const *among = names->written, *name = field;
+    if (find(among, 0, names->count, name) == names->count) {
+        among = names->folded;
+        name = fold(field, names->arena);
+    }
+    size_t first = find(among, 0, names->count, name), second = find(among, first + 1, names->count, name);
+    if (second < names->count)
+        return FAIL(error, FEEDLINE_INVALID,
+                    "columns %zu and %zu are both called \"%s\"\n  rename one, or leave it out of \"fields\"",
+                    first + 1, second + 1, field);
+    *column = (uint32_t)first;
+    return FEEDLINE_OK;
+}
+
+feedline_status csv_names_lay_out(const struct csv_names *names, const struct field_specs *specs,
+                                  struct csv_layout **layout, feedline_error *error)
+{
+    if (names->count > LIMIT_FIELDS)
+        return FAIL(error, FEEDLINE_INVALID, "there are more columns than the limit of %d", LIMIT_FIELDS);
+    if (csv_names_count_held(names, specs) < specs->count) {
+        csv_names_blame_missing(names, specs, error);
+        return FEEDLINE_INVALID;
+    }
+    size_t named = names->count;
+    while (named && !*names->written[named - 1])
+        named--;
+    for (size_t i = 0; i < named && !specs->count; i++) {
+        if (!*names->written[i])
+            names->written[i] = arena_format(names->arena, "column_%zu", i + 1);
+        if (strlen(names->written[i]) > LIMIT_NAME_BYTES)
+            return FAIL(error, FEEDLINE_INVALID, "column %zu: its name is longer than the limit of %d bytes",
+                        i + 1, LIMIT_NAME_BYTES);
+    }
+
+    AUTO(vec_cleanup) VEC(char) text = {0};
+    size_t count = specs->count ?: named;
+    struct csv_taken *taken = arena_zeroed(names->arena, count, sizeof *taken);
+    for (size_t i = 0; i < count; i++) {
+        const char *name = specs->count ? specs->items[i].name : names->written[i];
+        TRY(find_column(names, name, &taken[i].column, error));
+        taken[i].name_at = (uint32_t)text.count;
+        if (!specs->count)
+            VEC_APPEND(&text, name, strlen(name) + 1);
+    }
+    VEC_PUSH(&text, '\0');
+    struct csv_layout *made = *layout = xcalloc(1, sizeof *made + count * sizeof *taken + text.count);
+    made->num_columns = (uint32_t)names->count;
+    made->num_named = (uint32_t)named;
+    made->num_taken = (uint32_t)count;
+    made->names_size = (uint32_t)text.count;
+    memcpy(mempcpy(made->taken, taken, count * sizeof *taken), text.items, text.count);
+    return FEEDLINE_OK;
+}

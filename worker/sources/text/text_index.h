@@ -1,0 +1,32 @@
+/* The index of a text file: its form, where its records begin, and on which lines. A record's extent also
+ * covers the blank lines after it. */
+#pragma once
+
+#include "worker/sources/offsets.h"
+#include "worker/sources/text/line_cursor.h"
+
+/* Part of every scan key. */
+#define TEXT_INDEX_VERSION 1
+
+/* Set `offsets.index`, and zero the rest. */
+struct text_index_writer {
+    struct offsets_writer offsets;
+    VEC(uint64_t) first_lines; /* of each group of offsets */
+};
+
+void text_index_add(struct text_index_writer *writer, struct line_place place);
+
+/* Ends the index where the cursor is, with `extra` for the source's own use. Returns the records' number. */
+uint64_t text_index_finish(struct text_index_writer *writer, const struct line_cursor *cursor,
+                           struct text extra);
+
+/* For AUTO. */
+void text_index_writer_free(struct text_index_writer *writer);
+
+/* These two last only as long as the record. The extra is aligned to 8 bytes. */
+const struct text_form *text_index_form(const feedline_record *record);
+const void *text_index_extra(const feedline_record *record);
+
+/* A source's `extent` and `describe`. */
+void text_index_extent(void *state, const feedline_record *record, uint64_t *offset, uint64_t *size);
+void text_index_describe(void *state, const feedline_record *record, char *text, size_t size);
