@@ -1,5 +1,11 @@
+import os
+
 import pytest
 from mock_aws import Moto
+from scripted_store import Store
+
+# The tests' own servers are not behind the developer's proxy.
+os.environ["no_proxy"] = ",".join(filter(None, ["127.0.0.1", os.environ.get("no_proxy")]))
 
 
 @pytest.fixture(scope="session")
@@ -7,3 +13,9 @@ def moto():
     """One mock of AWS for all tests, so each names its own buckets and streams."""
     with Moto() as moto:
         yield moto
+
+
+@pytest.fixture
+def store():
+    with Store() as store:
+        yield store

@@ -23,7 +23,6 @@ def aws_environment(endpoint, key_id="test", secret="test"):
         "AWS_CONFIG_FILE": os.devnull,
         "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
         "AWS_EC2_METADATA_DISABLED": "true",
-        "no_proxy": "*",
     }
 
 
