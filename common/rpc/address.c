@@ -72,9 +72,10 @@ feedline_status address_resolve(const struct address *address, struct address *n
     if (failure)
         return FAIL(error, FEEDLINE_FAILED, "unknown host \"%s\": %s", address->host, gai_strerror(failure));
     const struct addrinfo *chosen = found;
-    while (chosen && chosen->ai_family != AF_INET)
-        chosen = chosen->ai_next;
-    chosen = chosen ? chosen : found;
+    for (const struct addrinfo *each = found->ai_next; each && chosen->ai_family != AF_INET;
+         each = each->ai_next)
+        if (each->ai_family == AF_INET)
+            chosen = each;
     *numeric = (struct address){.port = address->port};
     getnameinfo(chosen->ai_addr, chosen->ai_addrlen, numeric->host, sizeof numeric->host, NULL, 0,
                 NI_NUMERICHOST);

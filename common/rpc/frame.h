@@ -23,6 +23,8 @@ struct __attribute__((packed)) frame_header {
 };
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "frames are little-endian");
 
+#define FRAME_SIZE_BYTES 8 /* of each part's size, after the header */
+
 struct frame {
     struct frame_header header;
     const void *message;

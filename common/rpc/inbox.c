@@ -65,7 +65,7 @@ feedline_status inbox_next(struct inbox *inbox, size_t most_message_bytes, bool 
         return FAIL(error, FEEDLINE_MISMATCH, "it does not speak Feedline's protocol");
 
     const uint8_t *sizes = inbox->bytes + inbox->start + sizeof header;
-    size_t sizes_size = header.num_parts * sizeof(uint64_t);
+    size_t sizes_size = (size_t)header.num_parts * FRAME_SIZE_BYTES;
     inbox->needed = sizeof header + sizes_size + header.message_size;
     if (inbox->end - inbox->start < inbox->needed)
         return FEEDLINE_AGAIN;

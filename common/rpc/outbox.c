@@ -39,7 +39,7 @@ static feedline_status add_message(byte_vec *bytes, struct frame_header header,
     header.num_parts = parts ? (uint32_t)parts->num_parts : 0;
     append_zeros(bytes, sizeof header);
     for (size_t i = 0; i < header.num_parts; i++)
-        VEC_APPEND(bytes, &(uint64_t){parts->parts[i].size}, sizeof(uint64_t));
+        VEC_APPEND(bytes, &(uint64_t){parts->parts[i].size}, FRAME_SIZE_BYTES);
 
     size_t message_start = bytes->count;
     message_encode(type, message, bytes);

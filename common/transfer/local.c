@@ -168,7 +168,7 @@ static struct local_call *begin_call(struct local_client *client, feedline_deliv
         return NULL;
     struct local_call *call = NEW(struct local_call);
     *call = (struct local_call){retain_server(client->server), client, deliver, context};
-    DL_APPEND(client->calls, call);
+    DL_PREPEND(client->calls, call);
     return call;
 }
 

@@ -144,7 +144,7 @@ static void on_delivery(void *context, feedline_parcel *parcel, const feedline_e
 
 static bool pass_on_request(struct visit *visit)
 {
-    uint64_t size;
+    uint64_t size = 0;
     if (!is_same_user(visit->line.fd) || !move(&visit->line, POLLIN, &size, sizeof size))
         return false;
     struct server *server = visit->server;
@@ -309,7 +309,7 @@ static bool receive_reply(const struct line *line, feedline_status *status, feed
     parcel->header = allocate(head.header_size);
     parcel->header_size = head.header_size;
     bool whole = move(line, POLLIN, parcel->header, head.header_size);
-    for (size_t size; whole && parcel->num_parts < head.num_parts;) {
+    for (size_t size = 0; whole && parcel->num_parts < head.num_parts;) {
         if (!move(line, POLLIN, &size, sizeof size))
             return false;
         feedline_part *part = &parts[parcel->num_parts++];
