@@ -1,35 +1,15 @@
 """What `meson install` leaves, in a place that it was not configured for."""
 
 import json
-import os
 import re
-import shlex
 import subprocess
 from pathlib import Path
 
 import pytest
 from clusters import BUILD, ROOT, children_of, column, counting, has_ended, wait_until
+from installation import build_program, output_of
 
 PROGRAMS = ["feedline", "feedline-dispatcher", "feedline-worker"]
-
-
-def output_of(*command, **options):
-    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True, **options).stdout
-
-
-def build_facts(name):
-    return json.loads((BUILD / f"meson-info/intro-{name}.json").read_text())
-
-
-def build_option(name):
-    return next(option["value"] for option in build_facts("buildoptions") if option["name"] == name)
-
-
-@pytest.fixture(scope="module")
-def prefix(tmp_path_factory):
-    stage = tmp_path_factory.mktemp("stage")
-    output_of("meson", "install", "-C", BUILD, "--no-rebuild", "--destdir", stage)
-    return (stage / build_option("prefix").lstrip("/")).rename(tmp_path_factory.mktemp("moved") / "prefix")
 
 
 def test_the_programs_need_neither_the_checkout_nor_a_path(prefix, cluster):
@@ -43,16 +23,7 @@ def test_the_programs_need_neither_the_checkout_nor_a_path(prefix, cluster):
 
 
 def test_a_c_program_builds_with_pkg_config_and_owns_a_private_cluster(prefix, cluster):
-    libraries = prefix / build_option("libdir")
-    search = os.environ | {"PKG_CONFIG_PATH": str(libraries / "pkgconfig")}
-    query = "pkg-config", f"--define-variable=prefix={prefix}", "--cflags", "--libs", "feedline"
-    flags = [*shlex.split(output_of(*query, env=search)), "-pthread", f"-Wl,-rpath,{libraries}"]
-    sanitizers = re.findall("address|undefined|thread", str(build_option("b_sanitize")))
-    flags += [f"-fsanitize={name}" for name in sanitizers]
-    compiler = build_facts("compilers")["host"]["c"]["exelist"]
-    source, binary = Path(__file__).with_name("installed_client.c"), cluster.folder / "client"
-    output_of(*compiler, "-Wall", "-Werror", source, "-o", binary, *flags)
-
+    binary = build_program(prefix, Path(__file__).with_name("installed_client.c"), cluster.folder / "client")
     client = cluster.start(binary, env={"PATH": "/nowhere"}, stdin=subprocess.PIPE)
     with client.stdin:
         assert client.lines(3) == ["0", "1", "2"]

@@ -203,6 +203,12 @@ class Cluster:
         """The dispatcher's export."""
         return json.loads("".join(self.feedline("export", **options).rest()))
 
+    def worker_state(self, worker, **options):
+        """A worker's export."""
+        return json.loads(
+            "".join(self.start("feedline", "export", "--worker", worker.address, **options).rest())
+        )
+
     def __enter__(self):
         return self
 
