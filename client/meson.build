@@ -1,5 +1,37 @@
+# The part with no socket, thread or clock, which the simulation also drives.
+client_logic = declare_dependency(dependencies: common, link_with: static_library('client-logic',
+  'cargo.c',
+  'checkpoint.c',
+  'element.c',
+  'padding.c',
+  'reading/cutting.c',
+  'reading/deal.c',
+  'reading/enrolment.c',
+  'reading/fetches.c',
+  'reading/membership.c',
+  'reading/pieces.c',
+  'reading/pool.c',
+  'reading/reading.c',
+  'reading/waiting.c',
+  dependencies: common, pic: true))
+
+libfeedline = shared_library('feedline',
+  'cluster.c',
+  'datasets.c',
+  'library.c',
+  'loader.c',
+  'routes.c',
+  'settings.c',
+  c_args: '-DLIB_TO_BIN="@0@"'.format(lib_to_bin),
+  dependencies: [client_logic, cc.find_library('dl')],
+  soversion: 0, install: true, install_dir: lib_dir)
+feedline = declare_dependency(link_with: libfeedline, include_directories: includes)
 install_headers('include/feedline/client.h', install_dir: include_dir)
+
 subdir('cli')
 if get_option('python')
   subdir('python')
+else
+  pkgconfig.generate(name: 'feedline', description: 'Reads training data from a Feedline cluster',
+    libraries: ['-L${libdir}', '-Wl,-rpath,${libdir}', '-lfeedline'])
 endif

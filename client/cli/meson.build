@@ -24,10 +24,6 @@ cli_sources = [
 ]
 cli_deps = [common, cc.find_library('resolv')] # resolv has the base64 encoder
 
-if not is_variable('libfeedline')
-  subdir_done()
-endif
-
 # `feedline` runs the other programs from its own folder, so the build tree has them there too.
 foreach program : documented_programs
   custom_target(program.name() + '-link', input: program, output: program.name(), build_by_default: true,

@@ -1,0 +1,40 @@
+/* Checkpoints: where an epoch stands, and what it is an epoch of. */
+#pragma once
+
+#include "common/memory.h"
+#include "schema/data.h"
+
+#define CHECKPOINT_VERSION 1
+
+/* The next row is the one after the first `skip` that the positions from `position` on yield. */
+struct place {
+    uint64_t epoch;
+    uint64_t position, skip; /* the position starts a window */
+    struct mark mark;        /* at or before it */
+};
+
+struct file_set {
+    bool known;
+    uint64_t count, names_hash;
+};
+
+/* One that is saved before its loader has met the cluster lacks the files, and perhaps the steps. */
+struct checkpoint {
+    uint64_t seed;
+    struct place place;
+    text_list steps; /* the pipeline's fingerprint */
+    struct file_set files;
+};
+
+/* The caller frees it. */
+char *checkpoint_format(const struct checkpoint *checkpoint);
+
+/* The steps live in the arena. */
+MUST_USE feedline_status checkpoint_parse(const char *text, struct arena *arena,
+                                          struct checkpoint *checkpoint, feedline_error *error);
+
+/* FEEDLINE_MISMATCH, saying what differs. What either side does not know passes. */
+MUST_USE feedline_status checkpoint_compare_steps(const text_list *saved, const text_list *present,
+                                                  feedline_error *error);
+MUST_USE feedline_status checkpoint_compare_files(const struct file_set *saved,
+                                                  const struct file_set *present, feedline_error *error);

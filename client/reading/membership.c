@@ -1,0 +1,208 @@
+/* A pass's conversation with the dispatcher: joining, heartbeats and leaving. */
+#include <inttypes.h>
+
+#include "client/reading/state.h"
+
+/* The dispatcher holds one, and answers it when the next arrives. */
+enum { MOST_HEARTBEATS_OUT = 2 };
+
+static void join(struct reading *reading, struct pass *pass)
+{
+    const struct reading_options *options = &reading->options;
+    if (options->job.pool) {
+        pool_acknowledge(reading, pass);
+        pass->fetched_until = 0;
+        pass->fetched_rows_until = pass->cursor;
+    }
+    pieces_truncate(pass, options->job.pool ? 0 : pass->num_fetched);
+
+    struct stub stub = new_stub(reading, CALL_GET_OR_CREATE_ITERATION, pass);
+    pass->standing = JOINING;
+    pass->job_id = reading->job_id;
+    pass->joined = stub.sequence;
+    pass->seen = pass->heartbeats_out = 0;
+    pass->view = (struct client_view){0};
+    struct join_request request = {
+        .job_id = pass->job_id,
+        .epoch = pass->epoch,
+        .token = pass->token,
+        .sequence = stub.sequence,
+        .keep_alive_ms = options->keep_alive_ms,
+        .rank = options->rank,
+        .origin = pass->deal.origin,
+        .position = pass->fetched_until,
+        .mark = pass_mark_before(pass, pass->fetched_until),
+        .prefetch = options->prefetch,
+        .done = pass->pool.done,
+    };
+    reading->outlet.call(reading->outlet.context, stub, &request);
+}
+
+static void take_join(struct reading *reading, struct pass *pass, const struct join_reply *reply)
+{
+    bool was_forgotten = pass->client_id && reply->client_id != pass->client_id;
+    if (was_forgotten && reading->options.job.pool && reply->iteration_id != pass->iteration_id)
+        say(reading, "the dispatcher has lost the pool's progress, so epoch %" PRIu64 " starts again",
+            pass->epoch);
+    else if (was_forgotten && pass == reading->current)
+        say(reading,
+            "this client was reaped, or the dispatcher restarted without its database: it has joined epoch "
+            "%" PRIu64 " again, %s",
+            pass->epoch,
+            reading->options.job.pool ? "and its last elements may repeat in the pool" : "and lost nothing");
+    pass->standing = MEMBER;
+    pass->client_id = reply->client_id;
+    pass->iteration_id = reply->iteration_id;
+    pass->pool.done = (struct acknowledgement){0}; /* serials may start again */
+}
+
+static void heartbeat(struct reading *reading, struct pass *pass)
+{
+    if (pass->heartbeats_out >= MOST_HEARTBEATS_OUT)
+        return;
+    AUTO(vec_cleanup) u64_list pending = {0};
+    for (size_t at = pass->num_fetched; at < pass->pieces.count; at++)
+        if (!pass->pieces.items[at].fetched)
+            VEC_PUSH(&pending, pass->pieces.items[at].serial);
+    struct acknowledgement done = reading->options.job.pool ? pass->pool.done : (struct acknowledgement){0};
+    struct news news = {pass->view.version,    pass->seen,        pending.count, pass->stalled, pass->late,
+                        reading->wants_length, pass->pool.wanted, done};
+    if (pass->heartbeats_out && memcmp(&news, &pass->told, sizeof news) == 0)
+        return;
+
+    struct stub stub = new_stub(reading, CALL_CLIENT_HEARTBEAT, pass);
+    pass->told = news;
+    pass->heartbeats_out++;
+    struct client_heartbeat request = {
+        .client_id = pass->client_id,
+        .sequence = stub.sequence,
+        .version = news.version,
+        .seen = news.seen,
+        .pending = pending,
+        .stalled = news.stalled,
+        .late = news.late,
+        .marks_from = VEC_LAST(&pass->marks).group + 1,
+        .wants_length = news.wants_length,
+        .progress = pass == reading->current ? reading->progress : (struct progress){0},
+        .done = done,
+        .wanted = news.wanted,
+    };
+    reading->outlet.call(reading->outlet.context, stub, &request);
+}
+
+static feedline_status check_files(struct reading *reading, const struct job_facts *facts,
+                                   feedline_error *error)
+{
+    struct file_set files = {true, facts->num_files, facts->names_hash};
+    TRY_IN(checkpoint_compare_files(&reading->files, &files, error), error, "%s",
+           reading->files_are_restored ? "the checkpoint is of other files"
+                                       : "the files changed during the run");
+    if (reading->files.known && !reading->files_are_restored &&
+        facts->versions_hash != reading->versions_hash)
+        return FAIL(error, FEEDLINE_MISMATCH, "the files changed during the run: one of them was modified");
+    reading->files = files;
+    reading->files_are_restored = false;
+    reading->versions_hash = facts->versions_hash;
+    return FEEDLINE_OK;
+}
+
+static feedline_status check_plan(struct reading *reading, const struct pass *pass,
+                                  const struct client_view *view, feedline_error *error)
+{
+    TRY(check_files(reading, &view->facts, error));
+    uint64_t position = pass->retired.position;
+    if (!pass->planned && (position % MAX(view->facts.window, 1) || position > view->length))
+        return FAIL(error, FEEDLINE_MISMATCH,
+                    "the checkpoint's position, %" PRIu64 ", is none of this epoch's", position);
+    reading->rows_vary = view->facts.variable;
+    reading->length = view->length == UNKNOWN ? reading->length : view->length;
+    reading->shards_counted = view->facts.num_files ? view->shards_counted : 0;
+    reading->shards = view->facts.num_files ? view->shards : 0;
+    reading->wants_length &= reading->length == UNKNOWN && !reading->rows_vary;
+    return FEEDLINE_OK;
+}
+
+static void take_view(struct reading *reading, struct pass *pass, const struct client_view *view)
+{
+    if (view->version && view->joined != pass->joined) {
+        pass->standing = OUTSIDE;
+        return;
+    }
+    if (view->version <= pass->view.version)
+        return;
+    feedline_error error;
+    if (view->planned && check_plan(reading, pass, view, &error) != FEEDLINE_OK) {
+        obstruct(reading, &error);
+        return;
+    }
+    if (!text_is_empty(view->warning) && !reading->warned) {
+        say(reading, "%s", view->warning);
+        reading->warned = true;
+    }
+    pass_take_view(reading, pass, view);
+}
+
+static void take_refusal(struct reading *reading, struct pass *pass, struct stub stub,
+                         const feedline_error *error, bool is_passing)
+{
+    bool is_join = stub.call == CALL_GET_OR_CREATE_ITERATION;
+    /* A full disk under the dispatcher leaves the link, and so the membership, as it was. */
+    if (is_join || error->status != FEEDLINE_IO)
+        pass->standing = OUTSIDE;
+    if (is_join && error->status == FEEDLINE_NOT_FOUND && reading->job_id == pass->job_id)
+        reading->job_id = 0;
+    if (!is_passing && error->status != FEEDLINE_NOT_FOUND)
+        obstruct(reading, error);
+}
+
+void membership_reply(struct reading *reading, struct pass *pass, struct stub stub, const void *reply,
+                      const feedline_error *error)
+{
+    bool is_passing = note_outcome(reading, error);
+    if (stub.sequence < pass->joined || stub.call == CALL_MAYBE_REMOVE_TASK ||
+        (stub.call == CALL_CLIENT_HEARTBEAT && pass->standing != MEMBER))
+        return;
+    pass->heartbeats_out -= stub.call == CALL_CLIENT_HEARTBEAT;
+    if (error)
+        take_refusal(reading, pass, stub, error, is_passing);
+    else if (stub.call == CALL_GET_OR_CREATE_ITERATION)
+        take_join(reading, pass, reply);
+    else
+        take_view(reading, pass, reply);
+}
+
+void membership_advance(struct reading *reading, struct pass *pass)
+{
+    if (pass->standing == OUTSIDE && may_call(reading) && enrol(reading))
+        join(reading, pass);
+    else if (pass->standing == MEMBER && may_call(reading))
+        heartbeat(reading, pass);
+}
+
+bool membership_leave(struct reading *reading, struct pass *pass)
+{
+    if (pass->standing == JOINING || pass->standing == RELEASING)
+        return false;
+    if (!pass->client_id)
+        return true;
+    if (may_call(reading)) {
+        pass->standing = RELEASING;
+        struct release_request request = {pass->client_id, pass->pool.done, pass->parting_fault};
+        reading->outlet.call(reading->outlet.context, new_stub(reading, CALL_RELEASE_ITERATION_CLIENT, pass),
+                             &request);
+    }
+    return false;
+}
+
+void membership_parting_reply(struct reading *reading, struct pass *pass, struct stub stub, const void *reply,
+                              const feedline_error *error)
+{
+    bool is_passing = note_outcome(reading, error);
+    if (stub.call == CALL_GET_OR_CREATE_ITERATION && stub.sequence == pass->joined) {
+        pass->standing = OUTSIDE;
+        pass->client_id = reply ? ((const struct join_reply *)reply)->client_id : pass->client_id;
+    } else if (stub.call == CALL_RELEASE_ITERATION_CLIENT) {
+        pass->standing = OUTSIDE;
+        pass->client_id = is_passing ? pass->client_id : 0;
+    }
+}

@@ -1,0 +1,347 @@
+/* Moving from epoch to epoch, and routing events to the pass that they belong to. */
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "client/reading/state.h"
+
+struct reading *reading_new(const struct reading_options *options, struct pipeline *pipeline,
+                            struct outlet outlet)
+{
+    struct reading *reading = NEW(struct reading);
+    reading->options = *options;
+    reading->outlet = outlet;
+    reading->tokens.state = options->token_seed;
+    reading->pipeline = *pipeline;
+    *pipeline = (struct pipeline){0};
+    reading->place.epoch = options->epoch;
+    reading->length = UNKNOWN;
+    return reading;
+}
+
+void reading_free(struct reading *reading)
+{
+    pass_free(reading->current);
+    pass_free(reading->next);
+    VEC_EACH (pass, &reading->leaving)
+        pass_free(*pass);
+    VEC_FREE(&reading->leaving);
+    pipeline_free(&reading->pipeline);
+    arena_free(&reading->restored_arena);
+    free(reading->dataset_id);
+    free(reading->link_fault);
+    free(reading);
+}
+
+bool has_come(struct reading *reading, uint64_t due_ms)
+{
+    if (due_ms > reading->now_ms)
+        reading->due_ms = MIN(reading->due_ms, due_ms);
+    return due_ms <= reading->now_ms;
+}
+
+struct stub new_stub(struct reading *reading, enum call call, const struct pass *pass)
+{
+    return (struct stub){call, pass ? pass->token : 0, ++reading->sequence};
+}
+
+void say(const struct reading *reading, const char *format, ...)
+{
+    char message[sizeof(feedline_error) + 256];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
+    reading->outlet.warn(reading->outlet.context, message);
+}
+
+void obstruct(struct reading *reading, const feedline_error *error)
+{
+    if (!reading->obstruction.status)
+        reading->obstruction = *error;
+}
+
+/* ---- Events ---- */
+
+static struct pass *find_active(const struct reading *reading, uint64_t token)
+{
+    if (reading->current && reading->current->token == token)
+        return reading->current;
+    return reading->next && reading->next->token == token ? reading->next : NULL;
+}
+
+void reading_reply(struct reading *reading, uint64_t now_ms, struct stub stub, const void *reply,
+                   const feedline_error *error)
+{
+    reading->now_ms = now_ms;
+    if (!stub.token)
+        enrolment_reply(reading, stub, reply, error);
+    else if (find_active(reading, stub.token))
+        membership_reply(reading, find_active(reading, stub.token), stub, reply, error);
+    VEC_EACH (pass, &reading->leaving)
+        if ((*pass)->token == stub.token)
+            membership_parting_reply(reading, *pass, stub, reply, error);
+}
+
+void reading_fetched(struct reading *reading, uint64_t now_ms, struct stub stub, struct cargo *cargo,
+                     const feedline_error *error)
+{
+    reading->now_ms = now_ms;
+    if (cargo)
+        reading->wait.troubled_ms = 0;
+    struct pass *pass = find_active(reading, stub.token);
+    if (pass)
+        fetches_reply(reading, pass, stub, cargo, error);
+    else
+        cargo_release(cargo);
+}
+
+static void advance_pass(struct reading *reading, struct pass *pass, uint64_t budget)
+{
+    fetches_advance(reading, pass, budget);
+    if (reading->options.job.pool)
+        pool_advance(reading, pass);
+    membership_advance(reading, pass);
+}
+
+uint64_t reading_advance(struct reading *reading, uint64_t now_ms)
+{
+    reading->now_ms = now_ms;
+    reading->due_ms = NEVER_MS;
+    reading->needs_advance = false;
+
+    struct pass *current = reading->obstruction.status ? NULL : reading->current;
+    uint64_t budget = reading->options.prefetch;
+    if (current) {
+        advance_pass(reading, current, budget);
+        wait_advance(reading);
+    }
+    if (current && !reading->next && pass_is_fetched(current) &&
+        current->epoch + 1 < reading->options.end_epoch)
+        reading->next = pass_new(reading, (struct place){current->epoch + 1});
+    if (current && reading->next)
+        advance_pass(reading, reading->next, budget - MIN(budget, current->bytes));
+
+    for (size_t at = reading->leaving.count; at-- > 0;) {
+        if (membership_leave(reading, reading->leaving.items[at])) {
+            pass_free(reading->leaving.items[at]);
+            VEC_REMOVE(&reading->leaving, at, 1);
+        }
+    }
+    return reading->due_ms;
+}
+
+bool reading_needs_advance(const struct reading *reading)
+{
+    return reading->needs_advance;
+}
+
+/* ---- The caller's side ---- */
+
+static void dismiss(struct reading *reading, struct pass **pass)
+{
+    if (!*pass)
+        return;
+    if (reading->options.job.pool)
+        pool_acknowledge(reading, *pass);
+    pieces_truncate(*pass, 0);
+    VEC_PUSH(&reading->leaving, *pass);
+    *pass = NULL;
+    reading->needs_advance = true;
+}
+
+static struct place present_place(const struct reading *reading)
+{
+    if (!reading->current)
+        return reading->place;
+    return reading->options.job.pool ? (struct place){reading->current->epoch} : pass_place(reading->current);
+}
+
+/* What was prefetched is kept if it starts at the very place. */
+static void move_to(struct reading *reading, struct place place)
+{
+    dismiss(reading, &reading->current);
+    if (reading->next && reading->next->epoch == place.epoch && !place.position && !place.skip) {
+        reading->current = reading->next;
+        reading->next = NULL;
+    }
+    dismiss(reading, &reading->next);
+    reading->place = place;
+    wait_end(reading);
+}
+
+void reading_leave(struct reading *reading)
+{
+    dismiss(reading, &reading->next);
+    move_to(reading, present_place(reading));
+}
+
+bool reading_has_left(const struct reading *reading)
+{
+    return !reading->leaving.count || (reading->link_fault && !reading->options.job.pool);
+}
+
+/* A fault in the data goes to the dispatcher, so that the other ranks do not wait for this one. */
+static feedline_status fail(struct reading *reading, const feedline_error *error, bool is_in_data)
+{
+    if (reading->current && is_in_data)
+        reading->current->parting_fault = (struct fault){error->status, xstrdup(error->message)};
+    reading->failure = *error;
+    reading_leave(reading);
+    reading->job_id = reading->enrolling = 0;
+    return error->status;
+}
+
+static feedline_status ensure_pass(struct reading *reading, feedline_error *error)
+{
+    if (reading->failure.status)
+        return (*error = reading->failure).status;
+    if (!reading->current) {
+        reading->current = pass_new(reading, reading->place);
+        reading->needs_advance = true;
+    }
+    return FEEDLINE_OK;
+}
+
+bool reading_is_over(const struct reading *reading)
+{
+    return reading->place.epoch >= reading->options.end_epoch;
+}
+
+feedline_status reading_next(struct reading *reading, span_vec *spans, feedline_error *error)
+{
+    if (reading_is_over(reading))
+        return FEEDLINE_END;
+    TRY(ensure_pass(reading, error));
+    feedline_status status = pass_cut(reading, reading->current, spans, error);
+    if (status == FEEDLINE_OK)
+        wait_end(reading);
+    else if (status == FEEDLINE_END)
+        move_to(reading, (struct place){reading->place.epoch + 1});
+    else if (status != FEEDLINE_AGAIN)
+        fail(reading, error, true);
+    return status;
+}
+
+feedline_status reading_length(struct reading *reading, uint64_t *length, feedline_error *error)
+{
+    *length = FEEDLINE_UNKNOWN;
+    if (reading->options.job.pool || reading->rows_vary)
+        return FEEDLINE_OK;
+    if (reading->length == UNKNOWN) {
+        TRY(ensure_pass(reading, error));
+        const struct fault *fault = &reading->current->view.fault;
+        if (fault->status) {
+            fault_to_error(fault, error);
+            return fail(reading, error, true);
+        }
+        reading->needs_advance |= !reading->wants_length;
+        reading->wants_length = true;
+        return FEEDLINE_AGAIN;
+    }
+    wait_end(reading);
+    struct deal deal;
+    TRY(deal_whole(reading, 0, reading->length, &deal, error));
+    *length = deal_length(&deal);
+    return FEEDLINE_OK;
+}
+
+feedline_status reading_wait(struct reading *reading, uint64_t now_ms, feedline_error *error)
+{
+    reading->now_ms = now_ms;
+    if (reading->obstruction.status)
+        *error = reading->obstruction;
+    else if (wait_tick(reading, error) == FEEDLINE_OK)
+        return FEEDLINE_OK;
+    return fail(reading, error, false);
+}
+
+void reading_refuse(struct reading *reading, const feedline_error *error)
+{
+    reading->current->cursor = reading->current->last_cursor;
+    fail(reading, error, true);
+}
+
+/* After a failure the files may have been mended, so nothing that was known of them stands. */
+static void start_over(struct reading *reading)
+{
+    if (reading->failure.status || reading->files_are_restored) {
+        reading->files = (struct file_set){0};
+        reading->files_are_restored = false;
+        reading->length = UNKNOWN;
+    }
+    reading->failure.status = reading->obstruction.status = FEEDLINE_OK;
+    reading->restored_steps.count = 0;
+}
+
+void reading_set_epoch(struct reading *reading, uint64_t epoch)
+{
+    const struct pass *current = reading->current;
+    start_over(reading);
+    if (!current || current->epoch != epoch || current->cursor)
+        move_to(reading, (struct place){epoch});
+}
+
+static feedline_status refuse_in_pool(const struct reading *reading, feedline_error *error)
+{
+    if (!reading->options.job.pool)
+        return FEEDLINE_OK;
+    return FAIL(error, FEEDLINE_INVALID, "a pool has no checkpoints: the dispatcher keeps its progress");
+}
+
+feedline_status reading_save(const struct reading *reading, char **checkpoint, feedline_error *error)
+{
+    TRY(refuse_in_pool(reading, error));
+    text_list steps = reading->restored_steps.count ? reading->restored_steps : reading->pipeline.fingerprint;
+    *checkpoint = checkpoint_format(
+        &(struct checkpoint){reading->options.job.seed, present_place(reading), steps, reading->files});
+    return FEEDLINE_OK;
+}
+
+feedline_status reading_restore(struct reading *reading, const char *checkpoint, feedline_error *error)
+{
+    TRY(refuse_in_pool(reading, error));
+    AUTO(arena_free) struct arena arena = {0};
+    struct checkpoint saved;
+    TRY(checkpoint_parse(checkpoint, &arena, &saved, error));
+    if (saved.seed != reading->options.job.seed)
+        return FAIL(error, FEEDLINE_MISMATCH, "the checkpoint's seed is %" PRIu64 ", not %" PRIu64,
+                    saved.seed, reading->options.job.seed);
+    TRY(checkpoint_compare_steps(&saved.steps, &reading->pipeline.fingerprint, error));
+
+    start_over(reading);
+    dismiss(reading, &reading->next);
+    move_to(reading, saved.place);
+    if (saved.files.known) {
+        reading->files = saved.files;
+        reading->files_are_restored = true;
+    }
+    arena_free(&reading->restored_arena);
+    reading->restored_arena = arena;
+    reading->restored_steps = saved.steps;
+    arena = (struct arena){0};
+    return FEEDLINE_OK;
+}
+
+const struct pipeline *reading_pipeline(const struct reading *reading)
+{
+    return &reading->pipeline;
+}
+
+void reading_stats(const struct reading *reading, feedline_stats *stats)
+{
+    struct place place = reading->current ? pass_place(reading->current) : reading->place;
+    stats->epoch = place.epoch;
+    stats->position = MIN(place.position + place.skip, reading->length);
+    stats->length = reading->length;
+    stats->skipped = reading->skipped;
+    stats->dropped = reading->dropped;
+    stats->files_indexed = reading->shards_counted;
+    stats->files = reading->shards;
+}
+
+void reading_set_progress(struct reading *reading, const feedline_stats *stats)
+{
+    reading->progress = (struct progress){stats->position, stats->samples, (uint64_t)(stats->elapsed * 1000),
+                                          (uint64_t)(stats->waited * 1000), stats->skipped};
+}

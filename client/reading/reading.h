@@ -1,0 +1,101 @@
+/* All of a loader's logic: joining epochs, fetching their splits in any order, and cutting the rows into this
+ * rank's elements in the one right order. There is no socket, thread or clock inside, so a simulation can
+ * drive it as the loader does:
+ *
+ *     reading_reply, reading_fetched ...    any number of events
+ *     reading_advance                       makes the calls and fetches that they lead to
+ *
+ * The client owns its position. Whatever goes wrong, it joins again at the first split that it lacks.
+ * One thread at a time may call. Times are milliseconds, and never go back. */
+#pragma once
+
+#include <feedline/client.h>
+
+#include "client/cargo.h"
+#include "common/pipeline/pipeline.h"
+#include "schema/calls.h"
+
+struct reading;
+
+/* Comes back with the answer, and says what was asked. */
+struct stub {
+    enum call call;
+    uint64_t token, sequence, worker_id;
+};
+
+/* Each call and each fetch must be answered exactly once, and not from inside these functions. Only
+ * `reading_advance` makes them. */
+struct outlet {
+    void *context;
+    void (*call)(void *context, struct stub stub, const void *request);
+    void (*fetch)(void *context, struct stub stub, const struct fetch *fetch);
+    void (*warn)(void *context, const char *message);
+    const char *(*worker_name)(void *context, uint64_t worker_id); /* also from `reading_advance` only */
+};
+
+/* All of it is borrowed for as long as the reading lives. */
+struct reading_options {
+    const char *dispatcher; /* for messages */
+    struct job_request job; /* with a dataset's id only if there is no pipeline */
+    text_list vouch_for;
+    uint64_t rank;
+    feedline_tail tail;
+    uint64_t epoch, end_epoch;
+    uint64_t keep_alive_ms, timeout_ms; /* 0 is never */
+    uint64_t prefetch;
+    uint64_t token_seed;
+};
+
+/* Takes the pipeline, which is zeroed if the options name a dataset. Nothing is sent before the first
+ * `reading_next` or `reading_length`. */
+struct reading *reading_new(const struct reading_options *options, struct pipeline *pipeline,
+                            struct outlet outlet);
+void reading_free(struct reading *reading);
+
+/* ---- Events ---- */
+
+/* Either `reply` or `error` is NULL. */
+void reading_reply(struct reading *reading, uint64_t now_ms, struct stub stub, const void *reply,
+                   const feedline_error *error);
+/* Takes the cargo, which is NULL if there is an error. */
+void reading_fetched(struct reading *reading, uint64_t now_ms, struct stub stub, struct cargo *cargo,
+                     const feedline_error *error);
+
+/* Returns when to call it again if nothing happens before, or NEVER_MS. */
+uint64_t reading_advance(struct reading *reading, uint64_t now_ms);
+
+/* Whether the calls below have given `reading_advance` something to do. */
+bool reading_needs_advance(const struct reading *reading);
+
+/* ---- For the loader's caller; see <feedline/client.h> ---- */
+
+/* Adds the next element's rows, with a reference to each cargo. After FEEDLINE_AGAIN, call `reading_wait`. */
+MUST_USE feedline_status reading_next(struct reading *reading, span_vec *spans, feedline_error *error);
+MUST_USE feedline_status reading_length(struct reading *reading, uint64_t *length, feedline_error *error);
+
+/* Call it a few times a second while waiting. It says what for, and fails once the timeout has passed. */
+MUST_USE feedline_status reading_wait(struct reading *reading, uint64_t now_ms, feedline_error *error);
+
+/* The last rows made no element. The reading fails, and its position is before them. */
+void reading_refuse(struct reading *reading, const feedline_error *error);
+
+void reading_set_epoch(struct reading *reading, uint64_t epoch);
+MUST_USE feedline_status reading_save(const struct reading *reading, char **checkpoint,
+                                      feedline_error *error);
+MUST_USE feedline_status reading_restore(struct reading *reading, const char *checkpoint,
+                                         feedline_error *error);
+
+/* Whether the last epoch has ended. */
+bool reading_is_over(const struct reading *reading);
+
+/* Once there has been an element. */
+const struct pipeline *reading_pipeline(const struct reading *reading);
+
+/* Fills in the epoch, the position, and the counts of what was skipped, dropped and indexed. */
+void reading_stats(const struct reading *reading, feedline_stats *stats);
+/* What heartbeats are to say of the caller's pace. */
+void reading_set_progress(struct reading *reading, const feedline_stats *stats);
+
+/* Leaves every iteration. `reading_has_left` tells when the dispatcher knows, or cannot be told. */
+void reading_leave(struct reading *reading);
+bool reading_has_left(const struct reading *reading);

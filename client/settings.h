@@ -1,0 +1,24 @@
+/* A caller's loader options: checked, with defaults filled in, and in memory of their own. */
+#pragma once
+
+#include "client/reading/reading.h"
+#include "common/rpc/rpc.h"
+
+struct settings {
+    struct reading_options reading;
+    struct pipeline pipeline; /* zeroed if the options name a dataset */
+    struct rpc_access *access;
+    const char *transfer, *compression; /* NULL for "auto", and for none */
+    void (*warn)(void *context, const char *message);
+    void *warn_context;
+    struct arena arena;
+};
+
+/* Free the settings also if this fails. */
+MUST_USE feedline_status settings_load(const feedline_loader_options *options, struct settings *settings,
+                                       feedline_error *error);
+void settings_free(struct settings *settings);
+
+/* Unless it is `strict`, a name that resembles no known one is left for the cluster to know. */
+MUST_USE feedline_status settings_parse_pipeline(const char *text, const char *folder, bool strict,
+                                                 struct pipeline *pipeline, feedline_error *error);
