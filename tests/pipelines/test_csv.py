@@ -82,6 +82,11 @@ def test_each_file_has_its_own_header(run, table):
     [
         ('a,b\n5" pipe, x \n', {}, [{"a": '5" pipe', "b": " x "}]),
         ("name;price, EUR\nx;1\n", {}, [{"name": "x", "price, EUR": "1"}]),
+        (
+            "a\n\u22124.5\n+1e+30\n\u22121e\u221230\n",
+            {"fields": {"a": {"dtype": "float64"}}},
+            [{"a": -4.5}, {"a": 1e30}, {"a": -1e-30}],
+        ),
         (",a\n0,x\n", {}, [{"column_1": "0", "a": "x"}]),
         ("a\nx;y\nz\n", {}, [{"a": "x;y"}, {"a": "z"}]),
         ("a:b\n1,5:2\n", {"delimiter": ":"}, [{"a": "1,5", "b": "2"}]),
@@ -175,3 +180,21 @@ def test_wrong_settings_are_refused_before_reading(run, settings):
 def test_quotes_that_never_close_do_not_make_the_scan_quadratic(run, table):
     kept = run(table("a,b\n" + 'x","\n' * 30_000 + "1,2\n"), on_error="skip", split=100_000)
     assert (kept, kept.skipped) == ([{"a": "1", "b": "2"}], 30_000)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_any_bytes_are_rows_or_bad_records(run, table, seed):
+    rng = random.Random(seed)
+    encoding = ["utf-8", "utf-16-le", "utf-32-be", "shift_jis"][seed % 4]
+    pieces = [
+        text.encode(encoding) for text in ["1", "1", ",", ",", '"', "\n", "\n", "\r", " ", "\0", "[", "語"]
+    ]
+    for number in range(20):
+        noise = rng.choices([*pieces, b"\xff"], [10] * len(pieces) + [1], k=rng.randrange(300))
+        table(b"".join(["id,fare\n1,2\n".encode(encoding), *noise]), f"{number}.csv")
+    fields = {"fields": FARES} if seed < 4 else {}
+    samples = run.at_any_split_size(
+        {"type": "csv", "files": "*.csv", "encoding": encoding, **fields}, on_error="skip"
+    )
+    assert sum(str(sample["fare"]) in ("2", "2.0") for sample in samples) == 20
+    assert samples.skipped

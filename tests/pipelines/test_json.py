@@ -58,6 +58,7 @@ def test_shapes_defaults_and_paths(run, jsonl):
     [
         ('{"a": 1', "column 7: invalid JSON"),
         ('{"a": 1} {"a": 2}', "one line to itself"),
+        ('{"a": 1,}', "no comma after the last item"),
         ('[{"a": 1}]', "expected an object"),
         ('{"A": 1}', "the object has: A"),
         ('{"a": null}', 'field "a": the value is missing'),

@@ -1,11 +1,9 @@
 """The lines source, and what the text sources share: line breaks, encodings and compression."""
 
-import gzip
-import lzma
 import random
 
-import pyarrow
 import pytest
+from packers import PACKERS
 
 
 @pytest.fixture
@@ -102,11 +100,6 @@ def test_unusable_encodings_are_refused(run, lines, name):
     assert f'"{name}"' in run.failure(lines(b"a", encoding=name), exit_code=2)
 
 
-PACKERS = {
-    "gzip": gzip.compress,
-    "zstd": lambda data: pyarrow.compress(data, "zstd", asbytes=True),
-    "xz": lzma.compress,
-}
 NUMBERS = [str(random.Random(n).random()) for n in range(500)]
 CONTENT = "".join(f"{number}\n" for number in NUMBERS).encode()
 

@@ -156,3 +156,10 @@ def test_a_damaged_header_is_an_error(run, shards, header):
 
 def test_another_kind_of_file_says_so(run, shards):
     assert "not a tar archive" in run.failure(shards(b"id,fare\n" * 1000))
+
+
+def test_select_and_rename_check_each_samples_own_fields(run, shards):
+    source = shards(archive(("a.txt", b"A"), ("a.cls", b"1"), ("b.txt", b"B"), ("c.cls", b"3")))
+    assert 'no field "txt"' in run.failure(source, {"op": "select", "fields": ["txt"]})
+    assert run(source, {"op": "select", "fields": ["txt"]}, on_error="skip") == [{"txt": b"A"}, {"txt": b"B"}]
+    assert "another field's name" in run.failure(source, {"op": "rename", "fields": {"txt": "cls"}})

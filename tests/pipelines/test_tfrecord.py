@@ -4,6 +4,7 @@ import random
 import zlib
 
 import pytest
+from packers import zstd
 from tensorflow_files import checksum, frame_header, tfrecord
 
 PAYLOADS = [b"record %d" % i for i in range(10)]
@@ -40,9 +41,10 @@ def test_the_tests_checksum_is_masked_crc32c():
         gzip.compress,
         zlib.compress,
         lzma.compress,
+        zstd,
         lambda b: gzip.compress(b[:9]) + gzip.compress(b[9:]),
     ],
-    ids=["plain", "gzip", "zlib", "xz", "gzip-members"],
+    ids=["plain", "gzip", "zlib", "xz", "zstd", "gzip-members"],
 )
 def test_compression_and_empty_shards_change_nothing(run, shards, pack):
     payloads = [b"", b"one", b"", b"two" * 100, b""]

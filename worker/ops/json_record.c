@@ -66,6 +66,8 @@ feedline_status json_record_parse(const char *text, size_t size, json_t **value,
     if (json_error_code(&fault) == json_error_premature_end_of_input ||
         json_error_code(&fault) == json_error_end_of_input_expected)
         error_hint(error, "a record is one whole object; in JSON Lines, each has one line to itself");
+    else if (json_error_code(&fault) == json_error_invalid_syntax)
+        error_hint(error, "JSON has double quotes, no comments, and no comma after the last item");
     return FEEDLINE_BAD_RECORD;
 }
 

@@ -37,8 +37,14 @@ static bool skip(struct span *text, char c)
     return text->at < text->end && *text->at == c && ++text->at;
 }
 
+/* Whether it is negative. */
 static bool skip_sign(struct span *text)
 {
+    static const char typeset_minus[] = "\xE2\x88\x92";
+    if (text->end - text->at >= 3 && memcmp(text->at, typeset_minus, 3) == 0) {
+        text->at += 3;
+        return true;
+    }
     return !skip(text, '+') && skip(text, '-');
 }
 
@@ -104,11 +110,13 @@ static double to_double(const struct decimal *number, struct span text)
     }
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, make_plain_locale);
-    size_t size = (size_t)(text.end - text.at);
-    AUTO(free_pointer) char *copy = memcpy(xcalloc(size + 1, 1), text.at, size);
-    char *comma = strchr(copy, ',');
-    if (comma)
-        *comma = '.';
+    AUTO(free_pointer) char *copy = xcalloc((size_t)(text.end - text.at) + 1, 1);
+    for (char *out = copy; text.at < text.end; out++) {
+        if (skip_sign(&text))
+            *out = '-';
+        else if (text.at < text.end)
+            *out = skip(&text, ',') ? '.' : *text.at++;
+    }
     return strtod_l(copy, NULL, plain_locale);
 }
 
@@ -129,7 +137,7 @@ static const char *remedy_for_spelling(struct span text, enum number_style style
         points += *at == '.';
         commas += *at == ',';
     }
-    if (!digits && style != NUMBER_POINT)
+    if ((!digits || *text.at == '#') && style != NUMBER_POINT)
         return "if it marks a gap, list it in \"missing\" and give the field a \"default\"; if it is text, "
                "read it as a string";
     if (style == NUMBER_SETTING_POINT && commas == 1 && !points)
@@ -138,7 +146,7 @@ static const char *remedy_for_spelling(struct span text, enum number_style style
         return "\"decimal\" is \",\": write numbers with a decimal comma, and no separators of thousands";
     if (commas || points > 1)
         return "write numbers as 1234.5, with a decimal point and no separators of thousands";
-    return "write plain numbers, with no units or separators, or keep the field as a string";
+    return "write plain numbers such as -12.5, with no units or separators, or keep the field as a string";
 }
 
 static const char *remedy_for_value(long double value, feedline_dtype dtype)
