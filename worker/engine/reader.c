@@ -192,7 +192,8 @@ void reader_prefetch(struct reader *reader, const struct located *where)
     if (slot && leaf->source->extent) {
         uint64_t offset, size;
         leaf->source->extent(leaf->state, &record, &offset, &size);
-        file_prefetch(slot->file, offset, size);
+        if (!is_buffered(slot, offset, size))
+            file_prefetch(slot->file, offset, size);
     } else if (leaf->source->prefetch) {
         leaf->source->prefetch(leaf->state, &record);
     }
