@@ -44,7 +44,8 @@ def test_shapes_defaults_and_paths(run, jsonl):
         "w": {"dtype": "string", "shape": [-1], "default": ["?"]},
         "meta.ok": {"dtype": "bool", "default": False},
     }
-    text = '{"m": [[1, 2], [3, 4]], "w": ["a", ""], "meta": {"ok": true}}\n{"m": null, "meta": 3}\n{"meta.ok": true}'
+    text = '{"m": [[1, 2], [3, 4]], "w": ["a", ""], "meta": {"ok": true}}\n'
+    text += '{"m": null, "meta": 3}\n{"meta.ok": true}'
     samples = run(jsonl(text, **fields))
     assert [(s["m"].tolist(), s["w"], bool(s["meta.ok"])) for s in samples] == [
         ([[1, 2], [3, 4]], ["a", ""], True),
