@@ -24,6 +24,27 @@ if get_option('python')
   include_dir = package_dir / 'include' / 'feedline'
   bin_to_lib = '../lib'
   lib_to_bin = '../bin'
+
+  # pip cannot install what the system lacks, so name it all at once: package, pkg-config name, header.
+  missing = find_program('pkg-config', 'pkgconf', required: false).found() ? [] : ['pkg-config']
+  foreach library : [
+    ['libarchive-dev', 'libarchive', 'archive.h'], ['libcsv-dev', 'libcsv', 'csv.h'],
+    ['libcurl4-openssl-dev', 'libcurl', 'curl/curl.h'], ['libexpat1-dev', 'expat', 'expat.h'],
+    ['libisal-dev', 'libisal', 'isa-l.h'], ['libjansson-dev', 'jansson', 'jansson.h'],
+    ['libjpeg-dev', 'libjpeg', 'jpeglib.h'], ['libmbedtls-dev', 'mbedtls', 'mbedtls/md.h'],
+    ['libmicrohttpd-dev', 'libmicrohttpd', 'microhttpd.h'], ['libmsgpack-dev', 'msgpack-c', 'msgpack.h'],
+    ['libnng-dev', 'nng', 'nng/nng.h'], ['libpng-dev', 'libpng', 'png.h'],
+    ['libsqlite3-dev', 'sqlite3', 'sqlite3.h'], ['libwebp-dev', 'libwebp', 'webp/decode.h'],
+    ['libxxhash-dev', 'libxxhash', 'xxhash.h'], ['libzstd-dev', 'libzstd', 'zstd.h'],
+    ['uthash-dev', 'uthash', 'uthash.h'], ['zlib1g-dev', 'zlib', 'zlib.h'],
+  ]
+    if not cc.has_header(library[2]) and not dependency(library[1], method: 'pkg-config', required: false).found()
+      missing += library[0]
+    endif
+  endforeach
+  if missing.length() > 0
+    error('Some libraries are missing. On Debian or Ubuntu:\n  sudo apt install', ' '.join(missing))
+  endif
 else
   bin_dir = get_option('bindir')
   lib_dir = get_option('libdir')

@@ -29,7 +29,7 @@ feedline = declare_dependency(link_with: libfeedline, include_directories: inclu
 install_headers('include/feedline/client.h', install_dir: include_dir)
 
 subdir('cli')
-if get_option('python')
+if get_option('python') or get_option('python_in_place') != ''
   subdir('python')
 else
   pkgconfig.generate(name: 'feedline', description: 'Reads training data from a Feedline cluster',

@@ -1,0 +1,72 @@
+"""Feedline moves a training job's input work onto a pool of CPU workers.
+
+import feedline as fl
+
+dataset = fl.tar("train-*.tar").shuffle().decode_image("jpg").random_resized_crop("jpg", 224).batch(64)
+with fl.Loader(dataset, seed=1) as loader:
+    for batch in loader:
+        ...
+"""
+
+from ._dataset import Dataset
+from ._errors import (
+    BadRecordError,
+    CancelledError,
+    DeniedError,
+    Error,
+    InvalidError,
+    MismatchError,
+    NotFoundError,
+    StorageError,
+    UnavailableError,
+)
+from ._library import version as __version__
+from ._loader import Loader, Stats
+from ._settings import Field
+from ._sources import (
+    csv,
+    files,
+    from_indexable,
+    image_folder,
+    jsonl,
+    lines,
+    mix,
+    npy,
+    parquet,
+    range,
+    source,
+    tar,
+    tfrecord,
+    tokens,
+)
+
+__all__ = [
+    "BadRecordError",
+    "CancelledError",
+    "Dataset",
+    "DeniedError",
+    "Error",
+    "Field",
+    "InvalidError",
+    "Loader",
+    "MismatchError",
+    "NotFoundError",
+    "Stats",
+    "StorageError",
+    "UnavailableError",
+    "__version__",
+    "csv",
+    "files",
+    "from_indexable",
+    "image_folder",
+    "jsonl",
+    "lines",
+    "mix",
+    "npy",
+    "parquet",
+    "range",
+    "source",
+    "tar",
+    "tfrecord",
+    "tokens",
+]

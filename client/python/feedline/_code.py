@@ -1,0 +1,141 @@
+"""How functions and objects travel to workers: by name where a worker can import them, else by value."""
+
+import base64
+import functools
+import mmap
+import os
+import pickle
+import sys
+import tempfile
+import types
+import weakref
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import cloudpickle
+
+from ._errors import InvalidError, MismatchError
+
+_PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
+_ALIGNMENT = 64
+_SMALL_BYTES = 1 << 18
+
+
+@functools.cache
+def _can_import(package: str) -> bool:
+    """Whether a new process with this one's path would find it. Being in sys.modules does not show that."""
+    if package in ("__main__", "__mp_main__"):
+        return False
+    return any(finder.find_spec(package, None) for finder in sys.meta_path if hasattr(finder, "find_spec"))
+
+
+def importable_name(value: object) -> str | None:
+    """The "module:name" by which a worker gets the same function or class, if there is one."""
+    if not isinstance(value, types.FunctionType | type):
+        return None
+    module, name = value.__module__ or "", value.__qualname__
+    found: object = sys.modules.get(module)
+    for part in name.split("."):
+        found = getattr(found, part, None)
+    by_value = any(
+        f"{module}.".startswith(f"{chosen}.") for chosen in cloudpickle.list_registry_pickle_by_value()
+    )
+    if found is not value or by_value or not _can_import(module.partition(".")[0]):
+        return None
+    return f"{module}:{name}"
+
+
+class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, types.FunctionType | type):
+            # cloudpickle names whatever is in sys.modules, such as the script under multiprocessing's spawn.
+            module = sys.modules.get(value.__module__)
+            if _is_stray(module):
+                cloudpickle.register_pickle_by_value(module)
+        elif (torch := sys.modules.get("torch")) and type(value) is torch.Tensor and value.is_contiguous():
+            # torch's own pickle is a copy in every process, and differs from run to run.
+            try:
+                return torch.from_numpy, (value.numpy(),)
+            except (TypeError, RuntimeError):
+                pass  # NumPy has no such dtype, layout or device
+        return super().reducer_override(value)
+
+
+def _is_stray(module: types.ModuleType | None) -> bool:
+    if module is None or module.__name__ == "__main__" or sys.modules.get(module.__name__) is not module:
+        return False
+    return str(getattr(module, "__file__", "")).endswith(".py") and not _can_import(
+        module.__name__.partition(".")[0]
+    )
+
+
+def _spans(sizes: list[int]) -> Iterator[slice]:
+    start = 0
+    for size in sizes:
+        yield slice(start, start + size)
+        start += size + -size % _ALIGNMENT
+
+
+class Pickle:
+    """A value as it was when this was made: a pickle, followed by its large arrays.
+
+    A large one lies in a nameless file. Workers on this host map that, and so share one copy of the arrays.
+    """
+
+    def __init__(self, value: object) -> None:
+        arrays: list[memoryview] = []
+
+        def in_band(buffer: pickle.PickleBuffer) -> bool:
+            small = buffer.raw().nbytes < _SMALL_BYTES
+            arrays.extend([] if small else [buffer.raw()])
+            return small
+
+        file = tempfile.TemporaryFile()  # noqa: SIM115 - it lives as long as this object
+        close = weakref.finalize(self, file.close)
+        try:
+            _Pickler(file, protocol=5, buffer_callback=in_band).dump(value)
+        except (pickle.PicklingError, TypeError, AttributeError, ValueError, RuntimeError) as error:
+            raise InvalidError(
+                f"{value!r:.100} cannot be sent to workers: {error}\n"
+                "  open files, connections and locks inside the function, or on an object's first use"
+            ) from error
+        self._sizes = [file.tell(), *(array.nbytes for array in arrays)]
+        for array, span in zip(arrays, list(_spans(self._sizes))[1:], strict=True):
+            file.seek(span.start)
+            file.write(array)
+        file.flush()
+
+        self._file = file
+        self._small = os.pread(file.fileno(), _SMALL_BYTES, 0) if file.tell() < _SMALL_BYTES else None
+        if self._small is not None:
+            close()
+
+    def to_json(self, same_host: bool) -> dict[str, Any]:
+        code: dict[str, Any] = {"python": _PYTHON, "sizes": list(self._sizes)}
+        if self._small is not None:
+            return code | {"base64": base64.b64encode(self._small).decode()}
+        if same_host:
+            return code | {"file": f"/proc/{os.getpid()}/fd/{self._file.fileno()}"}
+        with mmap.mmap(self._file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+            return code | {"base64": base64.b64encode(content).decode()}
+
+
+def unpickle(code: Mapping[str, Any]) -> Any:
+    if code["python"] != _PYTHON:
+        raise MismatchError(
+            f"the code was pickled by Python {code['python']}, but this worker runs {_PYTHON}\n"
+            "  use one version for both, or move the code to a module that the workers import"
+        )
+    if "file" in code:
+        with open(code["file"], "rb") as file:
+            content = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY))
+    else:
+        content = memoryview(bytearray(base64.b64decode(code["base64"])))
+    stream, *arrays = (content[span] for span in _spans(code["sizes"]))
+    return pickle.loads(stream, buffers=arrays)
+
+
+def code_step(kind: str, setting: str, code: object) -> tuple[str, dict[str, Any]]:
+    """The name and settings of a step that runs `code`, which may already be a "module:name"."""
+    name = code if isinstance(code, str) else importable_name(code)
+    return (f"python_{kind}", {setting: name}) if name else (f"pickled_{kind}", {"code": Pickle(code)})

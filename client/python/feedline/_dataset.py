@@ -1,0 +1,271 @@
+"""Dataset: a pipeline, built one operator at a time."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, Literal
+
+from . import _settings
+from ._code import Pickle, code_step
+from ._errors import InvalidError
+from ._library import core
+from ._settings import DType, Fields, Name, Size, name
+
+
+class Dataset:
+    """A source and the operators that follow it. Make one with a function such as `feedline.tar`.
+
+    It is immutable: each method checks its arguments and returns a new dataset. No data is touched until a
+    `Loader` reads it. Put `slice` first, then `shuffle`, then the rest, and `batch` last.
+    """
+
+    __slots__ = ("_pipeline",)
+
+    def __init__(self, pipeline: Mapping[str, Any]) -> None:
+        """The same as `from_dict`."""
+        copy = _settings.plain(pipeline)
+        _check(copy)
+        self._pipeline: dict[str, Any] = copy | {"source": _settings.anchor(copy["source"])}
+
+    @classmethod
+    def from_dict(cls, pipeline: Mapping[str, Any]) -> Dataset:
+        """The dataset of a pipeline file's content. Relative paths start at the current folder."""
+        return cls(pipeline)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The pipeline, as `feedline read` takes it in JSON. Its paths are absolute."""
+        pipeline: dict[str, Any] = json.loads(self._to_json(same_host=False))
+        return pipeline
+
+    def _to_json(self, same_host: bool) -> str:
+        return json.dumps(self._pipeline, default=lambda code: Pickle.to_json(code, same_host))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Dataset, (self.to_dict(),)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Dataset) and self.to_dict() == other.to_dict()
+
+    def __hash__(self) -> int:
+        return hash(tuple(step["op"] for step in self._pipeline.get("ops", ())))
+
+    def __repr__(self) -> str:
+        steps = [self._pipeline["source"]["type"], *(step["op"] for step in self._pipeline.get("ops", ()))]
+        return f"<feedline.Dataset: {', '.join(steps)}>"
+
+    def apply(self, op: str, /, **settings: Any) -> Dataset:
+        """Adds an operator by its name, such as one from a plugin."""
+        ops = [*self._pipeline.get("ops", ()), _settings.step("op", op, settings)]
+        return Dataset(self._pipeline | {"ops": ops})
+
+    def on_error(self, action: Literal["fail", "skip"]) -> Dataset:
+        """Says what a fault in one record's own bytes does: end the epoch, or drop and count that record."""
+        return Dataset(self._pipeline | {"on_error": action})
+
+    # ---- Order ----
+
+    def slice(self, start: int = 0, stop: int | None = None) -> Dataset:
+        """Keeps the source's records from `start` up to `stop`, which is by default the end."""
+        return self.apply("slice", start=start, stop=stop)
+
+    def shuffle(self, *, shards: int | None = None) -> Dataset:
+        """Shuffles all records, exactly, and anew in each epoch.
+
+        With `shards`, it shuffles the files, and then the records within that many files at a time.
+        """
+        return self.apply("shuffle", shards=shards)
+
+    # ---- Python ----
+
+    def map(
+        self,
+        function: Callable[..., Any] | str,
+        *,
+        fields: Fields | None = None,
+        batched: bool = False,
+        window: int = 1024,
+        changes_count: bool = False,
+    ) -> Dataset:
+        """Replaces each sample with `function(sample)`, on the workers.
+
+        `random`, NumPy and torch are seeded for each call, and a function with a parameter `rng` is given a
+        NumPy Generator. `function` may also be a "module:name" that only the workers can import.
+
+        `fields` declares types for some of the results, which are converted to them. A field whose shape
+        holds -1 is always batched as a list, unless it is padded.
+
+        With `batched`, the function gets the samples of `window` records at once, as a dict of columns, and
+        returns one likewise. Set `changes_count` if it may return more or fewer rows than it got.
+        """
+        if not batched and (changes_count or window != 1024):
+            raise InvalidError("map: `window` and `changes_count` need batched=True")
+        op, code = _function_step("map", function)
+        batching = {"window": window, "changes_count": changes_count or None} if batched else {}
+        return self.apply(op, **code, fields=_settings.fields(fields), **batching)
+
+    def filter(
+        self,
+        field: Name | Callable[..., Any],
+        *,
+        min: float | None = None,
+        max: float | None = None,
+        in_: Iterable[float | str | bool] | None = None,
+        min_length: int | None = None,
+        max_length: int | None = None,
+    ) -> Dataset:
+        """Keeps the samples whose `field` meets every condition given. Bounds are inclusive.
+
+        Given a function in place of a field, it keeps the samples for which that returns true. The function
+        runs as `map`'s does, and is far slower than a condition.
+        """
+        conditions = {"min": min, "max": max, "in": in_, "min_length": min_length, "max_length": max_length}
+        if not callable(field):
+            return self.apply("filter", field=name(field), **conditions)
+        op, code = _function_step("filter", field)
+        return self.apply(op, **code, **conditions)
+
+    # ---- Fields ----
+
+    def parse_example(
+        self, fields: Fields | None = None, *, sequences: Fields | None = None, field: Name = "record"
+    ) -> Dataset:
+        """Replaces a tf.Example with its `fields`, or a tf.SequenceExample with those and its `sequences`."""
+        return self.apply(
+            "parse_example",
+            fields=_settings.fields(fields),
+            sequences=_settings.fields(sequences),
+            field=name(field),
+        )
+
+    def parse_json(self, field: Name, fields: Fields) -> Dataset:
+        """Replaces a JSON object, as a string or bytes, with those of its members that `fields` names."""
+        return self.apply("parse_json", field=name(field), fields=_settings.fields(fields))
+
+    def decode_npy(self, field: Name) -> Dataset:
+        """Replaces the bytes of a .npy file with its array."""
+        return self.apply("decode_npy", field=name(field))
+
+    def cast(self, field: Name, dtype: DType) -> Dataset:
+        """Changes a field's dtype: number to number, text to number, or between bytes and string."""
+        return self.apply("cast", field=name(field), dtype=_settings.dtype(dtype))
+
+    def select(self, fields: Name | Iterable[Name]) -> Dataset:
+        """Keeps these fields and drops the rest."""
+        return self.apply("select", fields=map(name, [fields] if isinstance(fields, Name) else fields))
+
+    def rename(self, fields: Mapping[str, Name] | Mapping[int, Name]) -> Dataset:
+        """Renames fields from old names to new, all at once."""
+        return self.apply("rename", fields={name(old): name(new) for old, new in fields.items()})
+
+    # ---- Images ----
+
+    def decode_image(self, field: Name, *, channels: Literal[1, 3] = 3, exif: bool = False) -> Dataset:
+        """Decodes a JPEG, PNG or WebP to uint8 [height, width, channels], turned upright if `exif` is set."""
+        return self.apply("decode_image", field=name(field), channels=channels, exif=exif)
+
+    def resize(self, field: Name, size: Size) -> Dataset:
+        """Resizes an image to (height, width), or its shorter side to one number, as Pillow does."""
+        return self.apply("resize", field=name(field), size=size)
+
+    def center_crop(self, field: Name, size: Size) -> Dataset:
+        """Keeps the middle of an image: (height, width), or one number for a square."""
+        return self.apply("center_crop", field=name(field), size=size)
+
+    def random_crop(self, field: Name, size: Size, *, padding: int = 0) -> Dataset:
+        """Keeps a random part of an image, after adding `padding` black pixels on every side."""
+        return self.apply("random_crop", field=name(field), size=size, padding=padding)
+
+    def random_resized_crop(
+        self,
+        field: Name,
+        size: Size,
+        *,
+        scale: Sequence[float] = (0.08, 1.0),
+        ratio: Sequence[float] = (3 / 4, 4 / 3),
+    ) -> Dataset:
+        """Crops a random area of an image and resizes it, with torchvision's distribution.
+
+        `scale` bounds the crop's share of the area, and `ratio` its width over its height.
+        """
+        return self.apply("random_resized_crop", field=name(field), size=size, scale=scale, ratio=ratio)
+
+    def random_flip(self, field: Name, *, probability: float = 0.5) -> Dataset:
+        """Mirrors an image left to right, at random."""
+        return self.apply("random_flip", field=name(field), probability=probability)
+
+    def normalize(
+        self,
+        field: Name,
+        mean: float | Sequence[float],
+        std: float | Sequence[float],
+        *,
+        dtype: DType = "float32",
+        layout: Literal["hwc", "chw"] = "hwc",
+    ) -> Dataset:
+        """Turns a uint8 image into (x / 255 - mean) / std, with channels last or first."""
+        return self.apply(
+            "normalize", field=name(field), mean=mean, std=std, dtype=_settings.dtype(dtype), layout=layout
+        )
+
+    # ---- Sequences and batches ----
+
+    def group_by_length(self, field: Name, group: int, *, window: int = 1024) -> Dataset:
+        """Reorders each `window` of records so that every `group` of samples has similar lengths."""
+        return self.apply("group_by_length", field=name(field), group=group, window=window)
+
+    def pack(self, field: Name, length: int, *, window: int = 1024) -> Dataset:
+        """Joins sequences into rows of `length`, and pads each window's last row with 0.
+
+        Yields only the field, `segment_ids` (0 is padding) and `positions`.
+        """
+        return self.apply("pack", field=name(field), length=length, window=window)
+
+    def batch(
+        self,
+        size: int,
+        *,
+        drop_remainder: bool = False,
+        pad: Mapping[str, Any] | Mapping[int, Any] | None = None,
+        pad_to: int | Mapping[str, int] | Mapping[int, int] | None = None,
+        max_wait: float = 1,
+    ) -> Dataset:
+        """Stacks samples into batches of `size` for each rank. Strings, bytes and ragged fields become lists.
+
+        `pad` maps fields to the value that pads them to the batch's longest, or to `pad_to`. On a stream, a
+        short batch is delivered after `max_wait` seconds.
+        """
+        return self.apply(
+            "batch",
+            size=size,
+            drop_remainder=drop_remainder,
+            pad=_settings.by_name(pad) if isinstance(pad, Mapping) else pad,
+            pad_to=_settings.by_name(pad_to) if isinstance(pad_to, Mapping) else pad_to,
+            max_wait=max_wait,
+        )
+
+    # ---- Reading ----
+
+    def as_tf_dataset(self, *, signature: Any = None, **options: Any) -> Any:
+        """A `tf.data.Dataset` for Keras, in which each pass is the next epoch. `options` are `Loader`'s.
+
+        Types and shapes are those of the first element, with batches and padded fields of any length, and
+        lists as ragged tensors. Where other dimensions vary, give the whole `signature` of `tf.TensorSpec`s.
+        """
+        from ._tensorflow import as_tf_dataset
+
+        return as_tf_dataset(self, signature, options)
+
+
+def _function_step(kind: str, function: object) -> tuple[str, dict[str, Any]]:
+    if not callable(function) and not isinstance(function, str):
+        raise InvalidError(f'{kind} takes a function or its "module:name", not {function!r:.100}')
+    return code_step(kind, "function", function)
+
+
+def _check(pipeline: object) -> None:
+    try:
+        text = json.dumps(pipeline, allow_nan=False, default=lambda code: code.to_json(same_host=True))
+    except (ValueError, TypeError) as error:
+        raise InvalidError(f"a pipeline must be JSON: {error}") from None
+    core.check_pipeline(text)

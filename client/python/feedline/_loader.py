@@ -1,0 +1,312 @@
+"""Loader: reads a dataset from a cluster, epoch after epoch."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import json
+import logging
+import os
+import time
+import weakref
+from collections.abc import Iterable, Iterator, Mapping
+from types import TracebackType
+from typing import Any, Literal
+
+from . import _catalogue, _options, _output, _private
+from ._dataset import Dataset
+from ._errors import InvalidError, StorageError
+from ._library import core
+from ._settings import Path
+from ._structure import rebuild
+
+_log = logging.getLogger("feedline")
+
+
+@dataclasses.dataclass(frozen=True)
+class Stats:
+    """What a loader has done so far, in all epochs."""
+
+    epoch: int
+    elements: int
+    samples: int
+    bytes: int
+    skipped: int
+    """Bad records that `on_error("skip")` left out."""
+    dropped: int
+    """Samples at epochs' ends that no rank got."""
+    elapsed: float
+    """Seconds since the first element."""
+    waited: float
+    """How many of those the caller spent waiting for data."""
+    position: int
+    """In this epoch, in source records."""
+    length: int | None
+    """Of an epoch, in source records, once that is known."""
+    files_indexed: int
+    files: int
+
+    @property
+    def waiting_share(self) -> float:
+        """The share of time spent waiting for data. If it is well above 0, add workers."""
+        return self.waited / self.elapsed if self.elapsed else 0.0
+
+
+class Loader:
+    """Iterates over a dataset's elements. Each pass is the next epoch, also after a `break`.
+
+    Elements are dicts of arrays that are the caller's own, or tuples where Python code made tuples. Warnings
+    go to the logger "feedline". Close the loader, or use it in `with`, to free the cluster at once.
+
+    Args:
+        dataset: A `Dataset`, or the id of one that is registered with the dispatcher.
+        dispatcher: "HOST:PORT"; by default FEEDLINE_DISPATCHER, and without that a private cluster.
+        workers: Starts a private cluster of this many worker processes.
+        output: The kind of tensor that elements hold.
+        seed: With the epoch, it decides the order and every random draw.
+        epoch: The first.
+        epochs: How many; later passes are empty. By default there is always another.
+        take: Stops after this many elements in all.
+        checkpoint: A file to resume from if it exists. It is replaced when the loader is closed, unless an
+            exception other than KeyboardInterrupt or SystemExit ends its `with`.
+        rank: In step s, this rank gets element s * world_size + rank.
+        world_size: How many ranks. Both are required when WORLD_SIZE in the environment exceeds 1.
+        tail: How an epoch's end is dealt: equal steps and every sample, only full steps, or plainly.
+        job: Names the job.
+        pool: Shares each epoch of the named job with its other clients, first come, first served.
+        transfer: "auto", "tcp", "shm" or a plugin's.
+        compression: "zstd", for slow links.
+        plugin: Shared objects to load, here and in a private cluster's workers.
+        worker_tag: Uses only the workers that have all these tags.
+        keep_alive: Seconds of silence after which the dispatcher forgets this client; 0 is never.
+        timeout: Seconds without a dispatcher or a usable worker after which to fail; 0 is never.
+        prefetch: The size of the buffer, in bytes or as "256M".
+        step_time: Seconds to pause after each element, as a trainer would.
+        token: The cluster's secret; by default FEEDLINE_TOKEN.
+        token_file: A file that holds it.
+        tls_cert: This client's certificate, as a PEM file.
+        tls_key: Its key.
+        tls_ca: The authority that signed the cluster's certificates.
+    """
+
+    def __init__(
+        self,
+        dataset: Dataset | str,
+        *,
+        dispatcher: str | None = None,
+        workers: int | None = None,
+        output: Literal["numpy", "torch", "jax"] = "numpy",
+        seed: int = 0,
+        epoch: int = 0,
+        epochs: int | None = None,
+        take: int | None = None,
+        checkpoint: Path | None = None,
+        rank: int | None = None,
+        world_size: int | None = None,
+        tail: Literal["even", "drop", "uneven"] = "even",
+        job: str | None = None,
+        pool: bool = False,
+        transfer: str = "auto",
+        compression: Literal["zstd"] | None = None,
+        plugin: Path | Iterable[Path] = (),
+        worker_tag: str | Iterable[str] = (),
+        keep_alive: float = 30,
+        timeout: float = 60,
+        prefetch: int | str = "256M",
+        step_time: float = 0,
+        token: str | None = None,
+        token_file: Path | None = None,
+        tls_cert: Path | None = None,
+        tls_key: Path | None = None,
+        tls_ca: Path | None = None,
+    ) -> None:
+        rank, world_size = _options.ranks(rank, world_size, pool)
+        options: dict[str, object] = {
+            "seed": _options.whole("seed", seed),
+            "epoch": _options.whole("epoch", epoch),
+            "epochs": None if epochs is None else _options.whole("epochs", epochs, least=1),
+            "rank": rank,
+            "world_size": world_size,
+            "tail": _options.tail(tail),
+            "job": _options.text("job", job),
+            "pool": bool(pool),
+            "transfer": _options.text("transfer", transfer),
+            "compression": _options.text("compression", compression),
+            "worker_tags": _options.texts("worker_tag", worker_tag),
+            "keep_alive": _options.seconds_or_never("keep_alive", keep_alive),
+            "timeout": _options.seconds_or_never("timeout", timeout),
+            "prefetch": _options.size("prefetch", prefetch),
+        }
+        remote = {
+            "dispatcher": _options.text("dispatcher", dispatcher),
+            "token": _options.token(token, token_file),
+            "tls_cert": _options.text("tls_cert", tls_cert),
+            "tls_key": _options.text("tls_key", tls_key),
+            "tls_ca": _options.text("tls_ca", tls_ca),
+        }
+        self._take = _options.MOST if take is None else _options.whole("take", take)
+        self._step_time = _options.seconds("step_time", step_time)
+        self._checkpoint = None if checkpoint is None else os.path.abspath(checkpoint)
+        self._pool = pool
+        self._pid = os.getpid()
+        self._dataset = dataset  # private workers read its large pickles from this process
+        convert, convert_bfloat16 = _output.converters(output)
+        plugins = _options.texts("plugin", plugin)
+        for path in plugins:
+            core.load_plugin(path)
+
+        with contextlib.ExitStack() as undo:
+            options |= _find_cluster(dataset, remote, workers, plugins, undo)
+            self._reader = core.Reader(options, self._take, convert, convert_bfloat16, rebuild, _warn)
+            undo.callback(self._reader.close)
+            if self._checkpoint:
+                _resume(self._reader, self._checkpoint)
+            self._release = weakref.finalize(self, undo.pop_all().close)
+
+    def __iter__(self) -> Iterator[Any]:
+        """Begins the next pass. Iterators from earlier passes can no longer be used."""
+        reader = self._reader
+        if reader.begun and reader.left:
+            reader.set_epoch(self.epoch + 1)
+        else:
+            self._forget_failure()
+        elements = reader.begin_pass(self)
+        return _paced(elements, self._step_time) if self._step_time else elements
+
+    def __len__(self) -> int:
+        """How many elements this rank gets in a whole epoch. It may wait for the files to be indexed.
+
+        Raises TypeError where only reading would tell, as after a filter.
+        """
+        if not self._reader.begun:
+            self._forget_failure()
+        length = self._reader.length()
+        if length is None:
+            raise TypeError("this loader has no len(): only reading tells how many elements an epoch has")
+        return min(length, self._take)
+
+    def __bool__(self) -> bool:
+        return True
+
+    def _forget_failure(self) -> None:
+        """Lets the caller try again from the same position."""
+        if self._reader.failed and self._pool:
+            self._reader.set_epoch(self.epoch)
+        elif self._reader.failed:
+            self._reader.restore(self._reader.save())
+
+    @property
+    def epoch(self) -> int:
+        """The epoch that the loader is in. It moves on when a pass ends, or after a `break` at the next."""
+        return self.stats().epoch
+
+    def set_epoch(self, epoch: int) -> None:
+        """Makes the next pass this epoch. The epoch of a state just loaded keeps its position."""
+        if _options.whole("epoch", epoch) != self.epoch or self._reader.begun:
+            self._reader.set_epoch(int(epoch))
+
+    def state_dict(self) -> dict[str, Any]:
+        """The position after the last element handed over: small, JSON-able, and the same on every rank."""
+        state: dict[str, Any] = json.loads(self._reader.save())
+        return state
+
+    def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
+        """Makes the next pass resume there. The cluster, the ranks and the batch size may all differ."""
+        try:
+            text = json.dumps(dict(state_dict))
+        except (TypeError, ValueError):
+            raise InvalidError(f"expected what state_dict() returned, not {state_dict!r:.100}") from None
+        self._reader.restore(text)
+
+    def stats(self) -> Stats:
+        """Counts, and the time spent waiting. Any thread may ask, also after `close`."""
+        return Stats(*self._reader.stats())
+
+    def close(self) -> None:
+        """Leaves the job, and stops a private cluster. Elements that were handed over stay valid."""
+        try:
+            if self._checkpoint and self._release.alive and os.getpid() == self._pid:
+                _replace_file(self._checkpoint, self._reader.save() + "\n")
+        finally:
+            self._release()
+
+    def __enter__(self) -> Loader:
+        return self
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
+    ) -> None:
+        if isinstance(error, Exception):
+            self._checkpoint = None  # the last element may not have been trained on
+        self.close()
+
+    def __reduce__(self) -> Any:
+        raise TypeError("a Loader cannot be pickled: save its state_dict(), or send its Dataset")
+
+
+def _find_cluster(
+    dataset: Dataset | str,
+    remote: Mapping[str, bytes | None],
+    workers: int | None,
+    plugins: tuple[bytes, ...],
+    undo: contextlib.ExitStack,
+) -> Mapping[str, bytes | None]:
+    """The options that say what to read and where."""
+    if not isinstance(dataset, Dataset | str):
+        raise InvalidError(
+            f"expected a feedline.Dataset or a dataset's id, not a {type(dataset).__name__}\n"
+            "  use from_indexable() for a PyTorch dataset, and Dataset.from_dict() for a pipeline"
+        )
+    if workers is not None and remote["dispatcher"]:
+        raise InvalidError("workers starts a private cluster, so give that or dispatcher, not both")
+    if workers is None and (remote["dispatcher"] or os.environ.get("FEEDLINE_DISPATCHER")):
+        if isinstance(dataset, str):
+            return {**remote, "dataset": _options.text("dataset", dataset)}
+        return {**remote, "pipeline": dataset._to_json(same_host=False).encode()}
+
+    if isinstance(dataset, str):
+        raise InvalidError(f"the dataset id {dataset!r} needs the dispatcher that it is registered with")
+    count = None if workers is None else _options.whole("workers", workers, 1, 1024)
+    cluster = _private.start_cluster(dataset._pipeline, count, plugins)
+    undo.callback(cluster.stop)
+    return {
+        "dispatcher": cluster.address.encode(),
+        "token": cluster.token.encode(),
+        "pipeline": dataset._to_json(same_host=True).encode(),
+    }
+
+
+def _warn(message: str) -> None:
+    _log.warning("feedline: %s", _catalogue.explain(message))
+
+
+def _paced(elements: Iterator[Any], seconds: float) -> Iterator[Any]:
+    for element in elements:
+        yield element
+        time.sleep(seconds)
+
+
+def _resume(reader: core.Reader, path: str) -> None:
+    if not os.access(os.path.dirname(path), os.W_OK):
+        raise InvalidError(f"cannot write the checkpoint {path}: its folder is missing or read-only")
+    try:
+        with open(path, encoding="utf-8") as file:
+            reader.restore(file.read())
+    except FileNotFoundError:
+        pass
+    except (OSError, ValueError) as error:
+        raise InvalidError(f"cannot resume from {path}: {error}") from None
+
+
+def _replace_file(path: str, text: str) -> None:
+    partial = f"{path}.{os.urandom(4).hex()}.partial"
+    try:
+        with open(partial, "x", encoding="utf-8") as file:
+            file.write(text)
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(partial, path)
+    except OSError as error:
+        with contextlib.suppress(OSError):
+            os.unlink(partial)
+        raise StorageError(f"cannot write the checkpoint {path}: {error.strerror}") from None

@@ -1,0 +1,92 @@
+"""Checks a loader's keywords, and spells them as the library takes them."""
+
+import numbers
+import os
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from ._errors import InvalidError
+from ._settings import Path
+
+MOST = (1 << 64) - 1
+_TAILS = ("even", "drop", "uneven")  # in the order of feedline_tail
+
+
+def whole(option: str, value: Any, least: int = 0, most: int = MOST) -> int:
+    if isinstance(value, bool) or not hasattr(value, "__index__") or not least <= int(value) <= most:
+        raise InvalidError(f"{option} must be a whole number from {least} to {most}, not {value!r}")
+    return int(value)
+
+
+def seconds(option: str, value: Any) -> float:
+    if not isinstance(value, numbers.Real) or not float(value) >= 0:
+        raise InvalidError(f"{option} must be a number of seconds, 0 or more, not {value!r}")
+    return float(value)
+
+
+def seconds_or_never(option: str, value: Any) -> float:
+    return seconds(option, value) or -1
+
+
+def size(option: str, value: Any) -> int:
+    if isinstance(value, str):
+        match = re.fullmatch(r"(\d+(?:\.\d+)?)([KMG]?)", value, re.IGNORECASE)
+        if not match:
+            raise InvalidError(f'{option} must be a size in bytes, such as "256M" or "2G", not {value!r}')
+        value = int(float(match[1]) * 1024 ** " KMG".index(match[2].upper() or " "))
+    return whole(option, value, least=1)
+
+
+def text(option: str, value: Any) -> bytes | None:
+    if value is None:
+        return None
+    if not isinstance(value, str | os.PathLike) or "\0" in os.fspath(value):
+        raise InvalidError(f"{option} must be a string without null characters, not a {type(value).__name__}")
+    return os.fsencode(value)
+
+
+def texts(option: str, values: Any) -> tuple[bytes, ...]:
+    several = isinstance(values, Iterable) and not isinstance(values, str)
+    encoded = (text(option, value) for value in (values if several else [values]))
+    return tuple(value for value in encoded if value is not None)
+
+
+def tail(value: str) -> int:
+    if value not in _TAILS:
+        raise InvalidError(f'tail is "even", "drop" or "uneven", not {value!r}')
+    return _TAILS.index(value)
+
+
+def ranks(rank: int | None, world_size: int | None, pool: bool) -> tuple[int, int]:
+    launched = environment_count("WORLD_SIZE")
+    if launched > 1 and not pool and (rank is None or world_size is None):
+        raise InvalidError(
+            f"WORLD_SIZE is {launched}, so rank and world_size must be given, or every process would get the "
+            'same data\n  pass rank=int(os.environ["RANK"]), world_size=int(os.environ["WORLD_SIZE"]); '
+            "or rank=0, world_size=1 to read it all here"
+        )
+    count = whole("world_size", 1 if world_size is None else world_size, 1, (1 << 32) - 1)
+    if rank is None and count > 1:
+        raise InvalidError(f"world_size is {count}, so rank must be given")
+    return whole(f"rank, with a world_size of {count},", 0 if rank is None else rank, 0, count - 1), count
+
+
+def environment_count(variable: str) -> int:
+    value = os.environ.get(variable, "").strip()
+    return max(int(value), 1) if value.isdecimal() else 1
+
+
+def token(given: str | None, file: Path | None) -> bytes | None:
+    if file is None:
+        return text("token", given)
+    if given is not None:
+        raise InvalidError("give token or token_file, not both")
+    try:
+        with open(file, "rb") as stream:
+            secret = stream.read(4097).rstrip()
+    except OSError as error:
+        raise InvalidError(f"cannot read the token in {os.fspath(file)}: {error.strerror}") from None
+    if not 0 < len(secret) <= 4096 or b"\0" in secret:
+        raise InvalidError(f"{os.fspath(file)} holds no token")
+    return secret

@@ -1,0 +1,114 @@
+"""Turns Python's arguments into a step's settings, as JSON would hold them."""
+
+import numbers
+import os
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, TypeAlias, TypedDict
+
+from ._code import Pickle
+from ._errors import InvalidError
+from ._structure import field_name
+
+Step: TypeAlias = dict[str, Any]
+Path: TypeAlias = str | os.PathLike[str]
+Files: TypeAlias = Path | Iterable[Path]
+Size: TypeAlias = int | Sequence[int]
+Name: TypeAlias = str | int
+"""A field's name, or its place in samples that are tuples."""
+DType: TypeAlias = Any
+"""A name such as "int64", "string" or "bytes", or a NumPy or torch dtype."""
+
+
+class _Typed(TypedDict):
+    dtype: DType
+
+
+class Field(_Typed, total=False):
+    """A field's type. The shape is a scalar's by default, and -1 in it is a dimension of any length."""
+
+    shape: Sequence[int]
+    default: Any
+
+
+Fields: TypeAlias = Mapping[str, Field | DType]
+"""Each field's type, or just its dtype if it is a scalar without a default."""
+
+
+def plain(value: Any) -> Any:
+    """A deep copy of dicts, lists and plain scalars."""
+    if value is None or isinstance(value, bool | Pickle):
+        return value
+    if isinstance(value, str | os.PathLike):
+        return os.fspath(value)
+    if isinstance(value, numbers.Integral):
+        return int(value)
+    if isinstance(value, numbers.Real):
+        return float(value)
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    if isinstance(value, Mapping):
+        return {key: plain(item) for key, item in value.items()}
+    if isinstance(value, set | frozenset):
+        return sorted(map(plain, value), key=repr)  # a set's order differs between processes
+    if isinstance(value, Iterable) and not isinstance(value, bytes | bytearray):
+        return [plain(item) for item in value]
+    raise InvalidError(f"a pipeline is JSON, so it cannot hold {value!r:.100}")
+
+
+def step(key: str, name: str, settings: Mapping[str, Any]) -> Step:
+    """Settings that are None are left to their defaults."""
+    return {key: name} | {setting: plain(value) for setting, value in settings.items() if value is not None}
+
+
+def name(field: Name) -> str:
+    return field_name((field,)) if isinstance(field, int) else field
+
+
+def by_name(values: Mapping[Any, Any]) -> dict[str, Any]:
+    return {name(field): value for field, value in values.items()}
+
+
+def dtype(value: DType) -> Any:
+    if value is None or isinstance(value, str):
+        return value
+    if isinstance(value, type):
+        return {str: "string", int: "int64", float: "float64"}.get(value, value.__name__.rstrip("_"))
+    return str(value).removeprefix("torch.")
+
+
+def fields(types: Mapping[Any, Any] | None) -> Any:
+    if not isinstance(types, Mapping):
+        return types
+    full = {
+        field: dict(kind) if isinstance(kind, Mapping) else {"dtype": kind} for field, kind in types.items()
+    }
+    for kind in full.values():
+        if "dtype" in kind:
+            kind["dtype"] = dtype(kind["dtype"])
+    return by_name(full)
+
+
+def anchor(source: Step) -> Step:
+    """Makes a checked source's paths absolute, so that changing folder later does not change the dataset."""
+    kind = source["type"]
+    if kind == "mix":
+        return source | {
+            "datasets": [part | {"source": anchor(part["source"])} for part in source["datasets"]]
+        }
+    if kind == "npy":
+        return source | {"fields": {field: _absolute(path) for field, path in source["fields"].items()}}
+    if kind == "image_folder":
+        return source | {"root": _absolute(source["root"])}
+    if "files" in source:
+        return source | {"files": _absolute(source["files"], is_pattern=True)}
+    return source
+
+
+def _absolute(path: Any, is_pattern: bool = False) -> Any:
+    if isinstance(path, list):
+        return [_absolute(item, is_pattern) for item in path]
+    if not isinstance(path, str) or re.match(r"/|\w+://", path):
+        return path
+    folder = re.sub(r"[*?\[\]{}\\]", r"\\\g<0>", os.getcwd()) if is_pattern else os.getcwd()
+    return os.path.join(folder, re.sub(r"^(\./+)+", "", path))

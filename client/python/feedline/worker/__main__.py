@@ -1,0 +1,3 @@
+from ._supervisor import main
+
+main()

@@ -1,0 +1,80 @@
+"""One worker process. Its arguments: SUPERVISOR_PID any|imported[,MODULE]... FLAGS...
+
+The pid is 0 in a private cluster, where `feedline up` supervises.
+"""
+
+import faulthandler
+import functools
+import importlib
+import importlib.util
+import json
+import os
+import signal
+import sys
+import traceback
+from typing import NoReturn
+
+from .. import _catalogue
+from .._library import core
+from . import _host
+from ._launch import DELIBERATE_EXIT
+from ._permissions import Permissions
+
+# A process has about one core, so libraries must not spread over all of them. They read these as they are
+# imported, which is why this module imports NumPy late.
+_THREAD_COUNTS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "RAYON_NUM_THREADS")
+
+
+def _offered(permissions: Permissions) -> list[str]:
+    offers = {
+        "python": permissions.any_code or permissions.modules,
+        "pickled": permissions.any_code,
+        "parquet": importlib.util.find_spec("pyarrow"),
+    }
+    return [name for name in _catalogue.NAMES if offers[name.partition("_")[0]]]
+
+
+def _create(permissions: Permissions, text: bytes) -> object:
+    settings = json.loads(text)
+    name = settings.get("op") or settings["type"]
+    if name == "parquet":
+        from ._parquet import Parquet
+
+        return Parquet(settings)
+    from ._user_steps import Filter, Indexable, Map
+
+    if "type" in settings:
+        return Indexable(settings, permissions)
+    return Map(settings, permissions) if name.endswith("_map") else Filter(settings, permissions)
+
+
+def _serve(permissions: Permissions, flags: list[str]) -> int:
+    for module in permissions.modules:
+        try:
+            importlib.import_module(module)
+        except (Exception, SystemExit):
+            traceback.print_exc()
+            print(f"feedline.worker: cannot import {module}", file=sys.stderr)
+            return 1
+    sources, operators = _catalogue.definitions(_offered(permissions))
+    plugin = core.define_steps(sources, operators, functools.partial(_create, permissions))
+    return _host.run(plugin, tuple(map(os.fsencode, ["feedline-worker", *flags])))
+
+
+def main() -> NoReturn:
+    supervisor, permissions, *flags = sys.argv[1:]
+    code, *modules = permissions.split(",")
+    del sys.argv[1:]  # the user's modules may parse it
+    if int(supervisor):
+        _host.end_with_parent()
+        if os.getppid() != int(supervisor):
+            sys.exit(1)
+    # The worker awaits these itself, so no thread that the user's modules start may take them.
+    signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, signal.SIGTERM})
+    os.environ.update(dict.fromkeys(_THREAD_COUNTS, "1"))
+    sys.stdout = sys.stderr  # stdout is for the worker's address, and may not be read after that
+    faulthandler.enable()
+
+    exit_code = _serve(Permissions(code == "any", tuple(modules)), flags)
+    sys.stderr.flush()
+    os._exit(exit_code + (DELIBERATE_EXIT if int(supervisor) else 0))  # a thread may still be in user code

@@ -1,0 +1,82 @@
+"""What the C worker asks of a source or operator that is written in Python.
+
+Its threads call these methods, perhaps several at once. Fields are dicts whose values are str, bytes, numbers
+or arrays. `key` is 64 random bits that depend only on the seed, the epoch, the sample and the step.
+"""
+
+import abc
+import contextlib
+import functools
+import importlib
+from collections.abc import Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from .._catalogue import DTYPES
+from .._library import core
+
+Values: TypeAlias = dict[str, Any]
+
+
+class FieldType(NamedTuple):
+    name: str
+    dtype: int
+    shape: tuple[int, ...]
+    ragged: bool
+
+
+def field_type(name: str, dtype: str, shape: Sequence[int]) -> FieldType:
+    return FieldType(name, DTYPES.index(dtype) + 1, tuple(shape), -1 in shape)
+
+
+class Declaration(NamedTuple):
+    open_fields: bool = False
+    """Forgets the fields that reach the step: any may leave it."""
+    fields: tuple[FieldType, ...] = ()
+    changes_count: bool = False
+    window: int = 0
+
+
+@functools.cache
+def bfloat16() -> Any:
+    """Without ml_dtypes, two opaque bytes, which a function can still pass on."""
+    with contextlib.suppress(ImportError):
+        return np.dtype(importlib.import_module("ml_dtypes").bfloat16)
+    return np.dtype("V2")
+
+
+class Step(abc.ABC):
+    @abc.abstractmethod
+    def declare(self) -> Declaration:
+        """Asked once the step is made, and again once a source is open."""
+
+    @staticmethod
+    def convert_bfloat16(bits: Any) -> Any:
+        return bits.view(bfloat16())
+
+
+class Source(Step):
+    @abc.abstractmethod
+    def list_shards(self, listing: core.Listing) -> None:
+        """Runs on one worker for each job."""
+
+    def open(self, listing: core.Listing) -> None:
+        """Runs on every worker. The listing lasts as long as the job."""
+
+    @abc.abstractmethod
+    def read(self, shard: int, number: int, key: int) -> Values: ...
+
+    @abc.abstractmethod
+    def describe(self, shard: int, number: int) -> str:
+        """Names a record in errors."""
+
+
+class Operator(Step):
+    @abc.abstractmethod
+    def apply(self, fields: Values, key: int) -> Values | bool | None:
+        """The sample's new fields, or whether to keep it as it is, or None to be given it afresh."""
+
+    def apply_window(self, samples: list[Values], key: int) -> list[Values] | None:
+        """Takes the place of `apply` if a window was declared."""
+        raise NotImplementedError

@@ -1,0 +1,77 @@
+/* Cluster is a feedline_cluster. */
+#include "native.h"
+
+#include <structmember.h>
+
+struct cluster {
+    PyObject base;
+    feedline_cluster *cluster; /* NULL once stopped */
+    PyObject *address, *token;
+};
+
+static bool start(struct cluster *self, const feedline_cluster_options *options)
+{
+    feedline_error error;
+    feedline_status status;
+    WITHOUT_GIL(status = feedline_cluster_start(options, &self->cluster, &error));
+    if (status != FEEDLINE_OK) {
+        errors_raise(&error);
+        return false;
+    }
+    self->address = PyUnicode_FromString(feedline_cluster_address(self->cluster));
+    self->token = PyUnicode_FromString(feedline_cluster_access(self->cluster)->token);
+    return self->address && self->token;
+}
+
+static PyObject *cluster_new(PyTypeObject *type, PyObject *arguments, PyObject *keywords)
+{
+    feedline_cluster_options options = {.size = sizeof options};
+    PyObject *plugins, *command;
+    if (!PyArg_ParseTuple(arguments, "yIOO", &options.programs, &options.workers, &plugins, &command))
+        return NULL;
+    const char **plugin_paths = texts_borrow(plugins);
+    const char **words = plugin_paths ? texts_borrow(command) : NULL;
+    OWNED PyObject *self = words ? type->tp_alloc(type, 0) : NULL;
+    options.plugins = plugin_paths;
+    options.worker_command = words && words[0] ? words : NULL;
+    bool started = self && start((struct cluster *)self, &options);
+    PyMem_Free((void *)plugin_paths);
+    PyMem_Free((void *)words);
+    return started ? Py_NewRef(self) : NULL;
+}
+
+static void stop(struct cluster *self)
+{
+    feedline_cluster *cluster = self->cluster;
+    self->cluster = NULL;
+    if (cluster)
+        WITHOUT_GIL(feedline_cluster_stop(cluster));
+}
+
+static PyObject *cluster_stop(PyObject *self, PyObject *unused)
+{
+    stop((struct cluster *)self);
+    Py_RETURN_NONE;
+}
+
+static void cluster_free(PyObject *object)
+{
+    struct cluster *self = (struct cluster *)object;
+    stop(self);
+    Py_XDECREF(self->address);
+    Py_XDECREF(self->token);
+    PyObject_Free(self);
+}
+
+PyTypeObject cluster_type = {
+    .ob_base = {.ob_base = {1}},
+    .tp_name = "feedline._core.Cluster",
+    .tp_basicsize = sizeof(struct cluster),
+    .tp_flags = Py_TPFLAGS_DEFAULT,
+    .tp_new = cluster_new,
+    .tp_dealloc = cluster_free,
+    .tp_methods = (PyMethodDef[]){{"stop", cluster_stop, METH_NOARGS}, {0}},
+    .tp_members = (PyMemberDef[]){{"address", T_OBJECT, offsetof(struct cluster, address), READONLY},
+                                  {"token", T_OBJECT, offsetof(struct cluster, token), READONLY},
+                                  {0}},
+};

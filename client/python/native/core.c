@@ -1,0 +1,58 @@
+/* feedline._core: libfeedline for Python. _core.pyi has its signatures. */
+#include "native.h"
+
+static PyObject *finish(feedline_status status, const feedline_error *error)
+{
+    return status == FEEDLINE_OK ? Py_NewRef(Py_None) : errors_raise(error);
+}
+
+static PyObject *check_pipeline(PyObject *module, PyObject *text)
+{
+    const char *pipeline = NULL;
+    if (!PyArg_Parse(text, "s", &pipeline))
+        return NULL;
+    feedline_error error;
+    return finish(feedline_check_pipeline(pipeline, false, &error), &error);
+}
+
+static PyObject *load_plugin(PyObject *module, PyObject *bytes)
+{
+    const char *path = NULL;
+    if (!PyArg_Parse(bytes, "y", &path))
+        return NULL;
+    feedline_error error;
+    return finish(feedline_load_plugin(path, &error), &error);
+}
+
+static PyObject *add_plugin(PyObject *module, PyObject *capsule)
+{
+    feedline_plugin_entry_point *entry = (feedline_plugin_entry_point *)PyCapsule_GetPointer(capsule, NULL);
+    feedline_error error;
+    return entry ? finish(feedline_add_plugin(entry, &error), &error) : NULL;
+}
+
+static PyModuleDef definition = {
+    .m_base = PyModuleDef_HEAD_INIT,
+    .m_name = "feedline._core",
+    .m_size = -1,
+    .m_methods = (PyMethodDef[]){{"check_pipeline", check_pipeline, METH_O},
+                                 {"load_plugin", load_plugin, METH_O},
+                                 {"add_plugin", add_plugin, METH_O},
+                                 {"define_steps", steps_define, METH_VARARGS},
+                                 {0}},
+};
+
+PyMODINIT_FUNC PyInit__core(void);
+
+PyMODINIT_FUNC PyInit__core(void)
+{
+    PyTypeObject *types[] = {&cluster_type, &file_type, &listing_type, &reader_type};
+    OWNED PyObject *module = PyModule_Create(&definition);
+    if (!module || PyModule_AddStringConstant(module, "version", feedline_version()) < 0)
+        return NULL;
+    for (size_t at = 0; at < Py_ARRAY_LENGTH(types); at++) {
+        if (PyModule_AddType(module, types[at]) < 0)
+            return NULL;
+    }
+    return Py_NewRef(module);
+}

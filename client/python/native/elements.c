@@ -1,0 +1,67 @@
+#include "native.h"
+
+/* A view keeps its whole element alive. People keep an epoch's labels, and should not thereby keep its
+ * images, so a field that is less than this part of its element is copied. */
+enum { SLIVER = 256 };
+
+static void release_element(PyObject *capsule)
+{
+    feedline_element *element = PyCapsule_GetPointer(capsule, NULL);
+    element->release(element);
+}
+
+static size_t field_size(const feedline_field *field)
+{
+    size_t size = 0;
+    for (size_t at = 0; at < field->num_tensors; at++)
+        size += field->tensors[at].size;
+    return size;
+}
+
+static PyObject *convert_tensor(const feedline_tensor *tensor, PyObject *owner, const struct output *output)
+{
+    PyObject *convert = tensor->dtype == FEEDLINE_BFLOAT16 ? output->convert_bfloat16 : output->convert;
+    PyObject *value = tensor_to_python(tensor, tensor->rank ? owner : NULL);
+    if (value && convert != Py_None && tensor->dtype < FEEDLINE_STRING)
+        Py_SETREF(value, PyObject_CallOneArg(convert, value));
+    return value;
+}
+
+static PyObject *convert_field(const feedline_field *field, PyObject *owner, const struct output *output)
+{
+    if (!field->is_list)
+        return convert_tensor(field->tensors, owner, output);
+    OWNED PyObject *list = PyList_New((Py_ssize_t)field->num_tensors);
+    for (size_t at = 0; list && at < field->num_tensors; at++) {
+        PyObject *value = convert_tensor(&field->tensors[at], owner, output);
+        if (!value)
+            return NULL;
+        PyList_SET_ITEM(list, (Py_ssize_t)at, value);
+    }
+    return Py_XNewRef(list);
+}
+
+PyObject *element_to_python(feedline_element *element, struct output *output)
+{
+    OWNED PyObject *owner = PyCapsule_New(element, NULL, release_element);
+    if (!owner) {
+        element->release(element);
+        return NULL;
+    }
+    size_t size = 0;
+    for (size_t at = 0; at < element->num_fields; at++)
+        size += field_size(&element->fields[at]);
+
+    OWNED PyObject *fields = PyDict_New();
+    bool nested = false;
+    for (size_t at = 0; fields && at < element->num_fields; at++) {
+        const feedline_field *field = &element->fields[at];
+        OWNED PyObject *value =
+            convert_field(field, field_size(field) < size / SLIVER ? NULL : owner, output);
+        PyObject *key = value ? keys_get(&output->keys, at, field->name) : NULL;
+        if (!key || PyDict_SetItem(fields, key, value) < 0)
+            return NULL;
+        nested |= field->name[0] == '$';
+    }
+    return nested ? PyObject_CallOneArg(output->rebuild, fields) : Py_XNewRef(fields);
+}

@@ -1,0 +1,48 @@
+/* feedline.worker._host: the C worker, inside Python. It is a module of its own so that trainers do not
+ * load the worker's library and its codecs. */
+#include "native.h"
+
+#include <feedline/worker.h>
+#include <signal.h>
+#include <sys/prctl.h>
+
+static PyObject *end_with_parent(PyObject *module, PyObject *unused)
+{
+    return prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 ? Py_NewRef(Py_None) : PyErr_SetFromErrno(PyExc_OSError);
+}
+
+static PyObject *run(PyObject *module, PyObject *arguments)
+{
+    PyObject *capsule, *words;
+    if (!PyArg_ParseTuple(arguments, "O!O!", &PyCapsule_Type, &capsule, &PyTuple_Type, &words))
+        return NULL;
+    feedline_plugin_entry_point *entry = (feedline_plugin_entry_point *)PyCapsule_GetPointer(capsule, NULL);
+    feedline_error error;
+    if (!entry)
+        return NULL;
+    if (feedline_worker_add_plugin(entry, &error) != FEEDLINE_OK)
+        return errors_raise(&error);
+
+    const char **argv = texts_borrow(words);
+    if (!argv)
+        return NULL;
+    int argc = (int)PyTuple_GET_SIZE(words), exit_code = 0;
+    WITHOUT_GIL(exit_code = feedline_worker_main(argc, (char **)argv));
+    PyMem_Free((void *)argv);
+    return PyLong_FromLong(exit_code);
+}
+
+static PyModuleDef definition = {
+    .m_base = PyModuleDef_HEAD_INIT,
+    .m_name = "feedline.worker._host",
+    .m_size = -1,
+    .m_methods =
+        (PyMethodDef[]){{"end_with_parent", end_with_parent, METH_NOARGS}, {"run", run, METH_VARARGS}, {0}},
+};
+
+PyMODINIT_FUNC PyInit__host(void);
+
+PyMODINIT_FUNC PyInit__host(void)
+{
+    return PyModule_Create(&definition);
+}

@@ -1,0 +1,317 @@
+/* Reader is a feedline_loader, and Pass iterates over one of its epochs. Any Python thread may call. */
+#include "native.h"
+
+#include <structmember.h>
+#include <unistd.h>
+
+/* Python runs signal handlers only between waits, so no wait is longer than this. */
+static const double WAIT_SECONDS = 0.05;
+enum { TURN_POLL_MICROSECONDS = 200 };
+
+struct reader {
+    PyObject base;
+    feedline_loader *loader; /* NULL once closed */
+    struct output output;
+    struct notes *notes;
+    PyObject *report;
+    pid_t pid;
+    uint64_t tickets, serving; /* the library takes one caller at a time, so threads queue */
+    uint64_t pass;             /* the only one that may still be iterated */
+    unsigned long long left;   /* elements that `take` still allows */
+    char begun;                /* this epoch has handed over an element since it was entered or restored */
+    char failed;
+    feedline_stats last_stats;
+};
+
+struct pass {
+    PyObject base;
+    struct reader *reader; /* NULL at the end */
+    PyObject *keeper;      /* whose finalizer would close the reader */
+    uint64_t number;
+};
+
+static void end_turn(struct reader *reader)
+{
+    reader->serving++;
+}
+
+/* First come, first served, under the GIL: with a mutex, a thread that waits for data would take it again
+ * before another could save a checkpoint or close. */
+static void await_turn(struct reader *reader)
+{
+    uint64_t ticket = reader->tickets++;
+    while (reader->serving != ticket && reader->pid == getpid())
+        WITHOUT_GIL(usleep(TURN_POLL_MICROSECONDS));
+}
+
+static bool take_turn(struct reader *reader)
+{
+    await_turn(reader);
+    if (reader->loader)
+        return true;
+    end_turn(reader);
+    errors_raise(&(feedline_error){FEEDLINE_CANCELLED, "the loader is closed"});
+    return false;
+}
+
+/* Python code runs here, and may use the reader, so never call it during a turn. */
+static bool catch_up(struct reader *reader)
+{
+    return PyErr_CheckSignals() == 0 && notes_deliver(reader->notes, reader->report);
+}
+
+static PyObject *raise_after_notes(struct reader *reader, const feedline_error *error)
+{
+    return notes_deliver(reader->notes, reader->report) ? errors_raise(error) : NULL;
+}
+
+/* ---- Pass ---- */
+
+static feedline_status fetch(struct reader *reader, feedline_element **element, feedline_error *error)
+{
+    /* Giving up the GIL costs more than a small element does. */
+    feedline_status status = feedline_loader_next(reader->loader, 0, element, error);
+    if (status == FEEDLINE_AGAIN)
+        WITHOUT_GIL(status = feedline_loader_next(reader->loader, WAIT_SECONDS, element, error));
+
+    if (status == FEEDLINE_OK) {
+        reader->begun = true;
+        reader->left--;
+    } else if (status == FEEDLINE_END) {
+        reader->begun = false;
+        reader->pass++;
+    } else if (status != FEEDLINE_AGAIN) {
+        reader->failed = true;
+    }
+    return status;
+}
+
+static PyObject *pass_next(PyObject *self)
+{
+    struct pass *pass = (struct pass *)self;
+    OWNED PyObject *held = Py_XNewRef((PyObject *)pass->reader);
+    struct reader *reader = pass->reader;
+    feedline_element *element = NULL;
+    feedline_error error;
+    feedline_status status = FEEDLINE_AGAIN;
+    while (status == FEEDLINE_AGAIN) {
+        if (!reader || !catch_up(reader) || !take_turn(reader))
+            return NULL;
+        if (!pass->reader || !reader->left) {
+            status = FEEDLINE_END;
+        } else if (pass->number == reader->pass) {
+            status = fetch(reader, &element, &error);
+        } else {
+            status = FEEDLINE_INVALID;
+            error = (feedline_error){status, "this iterator is out of date: since it was made, the loader "
+                                             "has begun another pass or been moved to another position"};
+        }
+        end_turn(reader);
+    }
+    if (status == FEEDLINE_OK)
+        return element_to_python(element, &reader->output);
+    if (status != FEEDLINE_END)
+        return raise_after_notes(reader, &error);
+    Py_CLEAR(pass->reader);
+    notes_deliver(reader->notes, reader->report);
+    return NULL;
+}
+
+static int pass_traverse(PyObject *self, visitproc visit, void *arg)
+{
+    Py_VISIT(((struct pass *)self)->keeper);
+    return 0;
+}
+
+static void pass_free(PyObject *self)
+{
+    struct pass *pass = (struct pass *)self;
+    PyObject_GC_UnTrack(self);
+    Py_XDECREF(pass->reader);
+    Py_XDECREF(pass->keeper);
+    PyObject_GC_Del(self);
+}
+
+static PyTypeObject pass_type = {
+    .ob_base = {.ob_base = {1}},
+    .tp_name = "feedline._core.Pass",
+    .tp_basicsize = sizeof(struct pass),
+    .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC,
+    .tp_traverse = pass_traverse,
+    .tp_dealloc = pass_free,
+    .tp_iter = PyObject_SelfIter,
+    .tp_iternext = pass_next,
+};
+
+/* ---- Reader ---- */
+
+static PyObject *reader_begin_pass(PyObject *self, PyObject *keeper)
+{
+    struct reader *reader = (struct reader *)self;
+    struct pass *pass = PyType_Ready(&pass_type) == 0 ? PyObject_GC_New(struct pass, &pass_type) : NULL;
+    if (!pass)
+        return NULL;
+    pass->reader = (struct reader *)Py_NewRef(self);
+    pass->keeper = Py_NewRef(keeper);
+    pass->number = ++reader->pass;
+    PyObject_GC_Track(pass);
+    return (PyObject *)pass;
+}
+
+static PyObject *reader_length(PyObject *self, PyObject *unused)
+{
+    struct reader *reader = (struct reader *)self;
+    uint64_t length = 0;
+    feedline_error error;
+    feedline_status status = FEEDLINE_AGAIN;
+    while (status == FEEDLINE_AGAIN) {
+        if (!catch_up(reader) || !take_turn(reader))
+            return NULL;
+        WITHOUT_GIL(status = feedline_loader_length(reader->loader, WAIT_SECONDS, &length, &error));
+        end_turn(reader);
+    }
+    if (status != FEEDLINE_OK) {
+        reader->failed = true;
+        return raise_after_notes(reader, &error);
+    }
+    return length == FEEDLINE_UNKNOWN ? Py_NewRef(Py_None) : PyLong_FromUnsignedLongLong(length);
+}
+
+/* Ends the turn of a call that changes the position. */
+static PyObject *finish_move(struct reader *reader, feedline_status status, const feedline_error *error)
+{
+    end_turn(reader);
+    if (status != FEEDLINE_OK)
+        return errors_raise(error);
+    reader->begun = reader->failed = false;
+    reader->pass++;
+    Py_RETURN_NONE;
+}
+
+static PyObject *reader_set_epoch(PyObject *self, PyObject *number)
+{
+    struct reader *reader = (struct reader *)self;
+    unsigned long long epoch = PyLong_AsUnsignedLongLong(number);
+    if (PyErr_Occurred() || !take_turn(reader))
+        return NULL;
+    feedline_error error;
+    feedline_status status;
+    WITHOUT_GIL(status = feedline_loader_set_epoch(reader->loader, epoch, &error));
+    return finish_move(reader, status, &error);
+}
+
+static PyObject *reader_restore(PyObject *self, PyObject *text)
+{
+    struct reader *reader = (struct reader *)self;
+    const char *checkpoint = NULL;
+    if (!PyArg_Parse(text, "s", &checkpoint) || !take_turn(reader))
+        return NULL;
+    feedline_error error;
+    feedline_status status;
+    WITHOUT_GIL(status = feedline_loader_restore(reader->loader, checkpoint, &error));
+    return finish_move(reader, status, &error);
+}
+
+static PyObject *reader_save(PyObject *self, PyObject *unused)
+{
+    struct reader *reader = (struct reader *)self;
+    if (!take_turn(reader))
+        return NULL;
+    char *checkpoint = NULL;
+    feedline_error error;
+    feedline_status status;
+    WITHOUT_GIL(status = feedline_loader_save(reader->loader, &checkpoint, &error));
+    end_turn(reader);
+    if (status != FEEDLINE_OK)
+        return errors_raise(&error);
+    PyObject *text = PyUnicode_FromString(checkpoint);
+    feedline_free(checkpoint);
+    return text;
+}
+
+static PyObject *reader_stats(PyObject *self, PyObject *unused)
+{
+    struct reader *reader = (struct reader *)self;
+    feedline_stats *stats = &reader->last_stats;
+    if (reader->loader)
+        feedline_loader_stats(reader->loader, stats);
+    PyObject *length =
+        stats->length == FEEDLINE_UNKNOWN ? Py_NewRef(Py_None) : PyLong_FromUnsignedLongLong(stats->length);
+    return Py_BuildValue("KKKKKKddKNKK", stats->epoch, stats->elements, stats->samples, stats->bytes,
+                         stats->skipped, stats->dropped, stats->elapsed, stats->waited, stats->position,
+                         length, stats->files_indexed, stats->files);
+}
+
+static void close_loader(struct reader *reader)
+{
+    await_turn(reader);
+    feedline_loader *loader = reader->loader;
+    reader->loader = NULL;
+    end_turn(reader);
+    if (loader) {
+        feedline_loader_stats(loader, &reader->last_stats);
+        WITHOUT_GIL(feedline_loader_close(loader));
+    }
+}
+
+static PyObject *reader_close(PyObject *self, PyObject *unused)
+{
+    struct reader *reader = (struct reader *)self;
+    close_loader(reader);
+    return notes_deliver(reader->notes, reader->report) ? Py_NewRef(Py_None) : NULL;
+}
+
+static void reader_free(PyObject *self)
+{
+    struct reader *reader = (struct reader *)self;
+    close_loader(reader);
+    notes_destroy(reader->notes);
+    keys_free(&reader->output.keys);
+    Py_XDECREF(reader->output.convert);
+    Py_XDECREF(reader->output.convert_bfloat16);
+    Py_XDECREF(reader->output.rebuild);
+    Py_XDECREF(reader->report);
+    PyObject_Free(self);
+}
+
+static PyObject *reader_new(PyTypeObject *type, PyObject *arguments, PyObject *keywords)
+{
+    PyObject *options, *convert, *convert_bfloat16, *rebuild, *report;
+    unsigned long long take = 0;
+    if (!tensors_prepare() || !PyArg_ParseTuple(arguments, "O!KOOOO", &PyDict_Type, &options, &take, &convert,
+                                                &convert_bfloat16, &rebuild, &report))
+        return NULL;
+    OWNED PyObject *self = type->tp_alloc(type, 0);
+    struct reader *reader = (struct reader *)self;
+    if (!reader)
+        return NULL;
+    reader->output = (struct output){Py_NewRef(convert), Py_NewRef(convert_bfloat16), Py_NewRef(rebuild)};
+    reader->report = Py_NewRef(report);
+    reader->pid = getpid();
+    reader->left = take;
+    reader->last_stats.size = sizeof reader->last_stats;
+    reader->notes = notes_create();
+    return reader->notes && options_open_loader(options, reader->notes, &reader->loader) ? Py_NewRef(self)
+                                                                                         : NULL;
+}
+
+PyTypeObject reader_type = {
+    .ob_base = {.ob_base = {1}},
+    .tp_name = "feedline._core.Reader",
+    .tp_basicsize = sizeof(struct reader),
+    .tp_flags = Py_TPFLAGS_DEFAULT,
+    .tp_new = reader_new,
+    .tp_dealloc = reader_free,
+    .tp_methods = (PyMethodDef[]){{"begin_pass", reader_begin_pass, METH_O},
+                                  {"length", reader_length, METH_NOARGS},
+                                  {"set_epoch", reader_set_epoch, METH_O},
+                                  {"restore", reader_restore, METH_O},
+                                  {"save", reader_save, METH_NOARGS},
+                                  {"stats", reader_stats, METH_NOARGS},
+                                  {"close", reader_close, METH_NOARGS},
+                                  {0}},
+    .tp_members = (PyMemberDef[]){{"begun", T_BOOL, offsetof(struct reader, begun), READONLY},
+                                  {"failed", T_BOOL, offsetof(struct reader, failed), READONLY},
+                                  {"left", T_ULONGLONG, offsetof(struct reader, left), READONLY},
+                                  {0}},
+};

@@ -1,0 +1,298 @@
+/* The plugin whose sources and operators are Python objects: feedline/worker/_step.py describes them.
+ * The worker's threads call in here without the GIL. */
+#include "native.h"
+
+struct step {
+    PyObject *object;
+    PyObject *convert_bfloat16;
+    PyObject *listing; /* a source's, once it is open */
+    struct keys keys;
+};
+
+static const feedline_host *host;
+static PyObject *create_object; /* (settings as JSON) -> object */
+
+static void leave_python(const PyGILState_STATE *state)
+{
+    PyGILState_Release(*state);
+}
+
+/* Holds the GIL to the end of the scope. */
+#define ENTER_PYTHON \
+    __attribute__((cleanup(leave_python), unused)) PyGILState_STATE entered_ = PyGILState_Ensure()
+
+/* Python would otherwise make and destroy this thread's state for every sample, and with it whatever user
+ * code keeps in a `threading.local`. */
+static void keep_thread_state(void)
+{
+    if (!PyGILState_GetThisThreadState()) {
+        PyGILState_Ensure();
+        PyEval_SaveThread();
+    }
+}
+
+/* ---- Setting up ---- */
+
+static bool declare_field(feedline_setup *setup, PyObject *field)
+{
+    const char *name = NULL;
+    feedline_field_type type = {0};
+    int dtype = 0, ragged = 0;
+    PyObject *shape = NULL;
+    if (!PyArg_ParseTuple(field, "siO!p", &name, &dtype, &PyTuple_Type, &shape, &ragged))
+        return false;
+    if (PyTuple_GET_SIZE(shape) >= FEEDLINE_MAX_RANK) {
+        PyErr_Format(PyExc_ValueError, "field \"%s\" has over %d dimensions", name, FEEDLINE_MAX_RANK - 1);
+        return false;
+    }
+    type.dtype = (feedline_dtype)dtype;
+    type.rank = (int32_t)PyTuple_GET_SIZE(shape);
+    type.ragged = ragged;
+    for (int axis = 0; axis < type.rank; axis++)
+        type.shape[axis] = PyLong_AsLongLong(PyTuple_GET_ITEM(shape, axis));
+    host->setup_declare(setup, name, &type);
+    return !PyErr_Occurred();
+}
+
+static bool declare(const struct step *step, feedline_setup *setup)
+{
+    OWNED PyObject *declaration = PyObject_CallMethod(step->object, "declare", NULL);
+    int open_fields = 0, changes_count = 0;
+    unsigned long long window = 0;
+    PyObject *fields = NULL;
+    if (!declaration || !PyArg_ParseTuple(declaration, "pO!pK", &open_fields, &PyTuple_Type, &fields,
+                                          &changes_count, &window))
+        return false;
+    if (open_fields)
+        host->setup_open_fields(setup, FEEDLINE_ANY_DTYPE);
+    if (changes_count)
+        host->setup_changes_count(setup);
+    if (window)
+        host->setup_window(setup, window);
+    for (Py_ssize_t at = 0; at < PyTuple_GET_SIZE(fields); at++) {
+        if (!declare_field(setup, PyTuple_GET_ITEM(fields, at)))
+            return false;
+    }
+    return true;
+}
+
+static void step_destroy(void *state)
+{
+    struct step *step = state;
+    ENTER_PYTHON;
+    if (step->listing)
+        listing_end_loan(step->listing);
+    Py_XDECREF(step->listing);
+    Py_XDECREF(step->convert_bfloat16);
+    Py_XDECREF(step->object);
+    keys_free(&step->keys);
+    PyMem_Free(step);
+}
+
+static feedline_status step_create(feedline_setup *setup, void **state, feedline_error *error)
+{
+    const char *settings = host->setup_json(setup);
+    ENTER_PYTHON;
+    struct step *step = PyMem_Calloc(1, sizeof *step);
+    if (!step)
+        return host->fail(error, FEEDLINE_FAILED, "out of memory");
+    if (tensors_prepare() && (step->object = PyObject_CallFunction(create_object, "y", settings)) &&
+        (step->convert_bfloat16 = PyObject_GetAttrString(step->object, "convert_bfloat16")) &&
+        declare(step, setup)) {
+        *state = step;
+        return FEEDLINE_OK;
+    }
+    errors_catch(error);
+    step_destroy(step);
+    return error->status;
+}
+
+/* ---- Sources ---- */
+
+static feedline_status source_list(void *state, feedline_listing *listing, feedline_error *error)
+{
+    const struct step *step = state;
+    ENTER_PYTHON;
+    OWNED PyObject *lent = listing_lend(host, listing);
+    if (!lent)
+        return errors_catch(error);
+    OWNED PyObject *result = PyObject_CallMethod(step->object, "list_shards", "O", lent);
+    listing_end_loan(lent);
+    return result ? FEEDLINE_OK : errors_catch(error);
+}
+
+static feedline_status source_open(void *state, const feedline_listing *listing, feedline_setup *setup,
+                                   feedline_error *error)
+{
+    struct step *step = state;
+    ENTER_PYTHON;
+    step->listing = listing_lend(host, listing);
+    OWNED PyObject *result =
+        step->listing ? PyObject_CallMethod(step->object, "open", "O", step->listing) : NULL;
+    return result && declare(step, setup) ? FEEDLINE_OK : errors_catch(error);
+}
+
+static feedline_status source_read(void *state, const feedline_record *record, feedline_sample *sample,
+                                   feedline_error *error)
+{
+    const struct step *step = state;
+    keep_thread_state();
+    ENTER_PYTHON;
+    OWNED PyObject *fields = PyObject_CallMethod(step->object, "read", "KKK", record->shard, record->number,
+                                                 host->sample_random(sample));
+    return fields && sample_from_python(host, sample, fields) ? FEEDLINE_OK : errors_catch(error);
+}
+
+static void source_describe(void *state, const feedline_record *record, char *text, size_t size)
+{
+    const struct step *step = state;
+    ENTER_PYTHON;
+    OWNED PyObject *place =
+        PyObject_CallMethod(step->object, "describe", "KK", record->shard, record->number);
+    OWNED PyObject *bytes = place ? name_to_bytes(place) : NULL;
+    PyErr_Clear();
+    snprintf(text, size, "%s", bytes ? PyBytes_AS_STRING(bytes) : "a record");
+}
+
+/* ---- Operators ---- */
+
+static PyObject *inputs_of(struct step *step, feedline_sample *sample)
+{
+    return sample_to_python(host, sample, &step->keys, step->convert_bfloat16);
+}
+
+static feedline_status operator_apply(void *state, feedline_sample *sample, feedline_error *error)
+{
+    struct step *step = state;
+    if (sample_complete(host, sample, error) != FEEDLINE_OK)
+        return error->status;
+    keep_thread_state();
+    ENTER_PYTHON;
+    uint64_t key = host->sample_random(sample);
+    OWNED PyObject *result = Py_NewRef(Py_None);
+    while (result == Py_None)
+        Py_SETREF(result, PyObject_CallMethod(step->object, "apply", "NK", inputs_of(step, sample), key));
+    if (result == Py_False)
+        host->sample_drop(sample);
+    bool done = result && (PyBool_Check(result) || sample_from_python(host, sample, result));
+    return done ? FEEDLINE_OK : errors_catch(error);
+}
+
+static PyObject *list_inputs(struct step *step, feedline_sample **samples, size_t count)
+{
+    OWNED PyObject *inputs = PyList_New((Py_ssize_t)count);
+    for (size_t at = 0; inputs && at < count; at++) {
+        PyObject *fields = inputs_of(step, samples[at]);
+        if (!fields)
+            return NULL;
+        PyList_SET_ITEM(inputs, (Py_ssize_t)at, fields);
+    }
+    return Py_XNewRef(inputs);
+}
+
+/* Where there are as many outputs as inputs, each takes over its input, and so its record's name. */
+static bool run_window(struct step *step, feedline_window *window, feedline_sample **samples, size_t count)
+{
+    uint64_t key = host->sample_random(samples[0]);
+    OWNED PyObject *outputs = Py_NewRef(Py_None);
+    while (outputs == Py_None) {
+        Py_SETREF(outputs, PyObject_CallMethod(step->object, "apply_window", "NK",
+                                               list_inputs(step, samples, count), key));
+    }
+    Py_ssize_t made = outputs ? PyList_Size(outputs) : -1;
+    for (Py_ssize_t at = 0; at < made; at++) {
+        feedline_sample *sample = (size_t)made == count ? samples[at] : host->window_new_sample(window);
+        if (!sample_from_python(host, sample, PyList_GET_ITEM(outputs, at)))
+            return false;
+        host->window_emit(window, sample);
+    }
+    return made >= 0;
+}
+
+static feedline_status operator_apply_window(void *state, feedline_window *window, feedline_error *error)
+{
+    size_t count = host->window_count(window), sound = 0;
+    if (count == 0)
+        return FEEDLINE_OK;
+    feedline_sample **samples =
+        host->sample_alloc(host->window_sample(window, 0), count * sizeof(feedline_sample *));
+    for (size_t at = 0; at < count; at++) {
+        feedline_sample *sample = host->window_sample(window, at);
+        if (sample_complete(host, sample, error) == FEEDLINE_OK)
+            samples[sound++] = sample;
+        else if (host->window_blame(window, sample, error) != FEEDLINE_OK)
+            return error->status;
+    }
+    keep_thread_state();
+    ENTER_PYTHON;
+    return sound == 0 || run_window(state, window, samples, sound) ? FEEDLINE_OK : errors_catch(error);
+}
+
+/* ---- The plugin ---- */
+
+enum { MOST_STEPS = 8 };
+
+struct definition {
+    feedline_plugin plugin;
+    feedline_source sources[MOST_STEPS];
+    feedline_operator operators[MOST_STEPS];
+    const feedline_source *source_list[MOST_STEPS + 1];
+    const feedline_operator *operator_list[MOST_STEPS + 1];
+    PyObject *arguments;         /* which own the names and schemas */
+    struct definition *replaced; /* a library may use it until the process exits */
+};
+
+static struct definition *definition;
+
+static const feedline_plugin *entry_point(const feedline_host *given)
+{
+    host = given ? given : host;
+    return &definition->plugin;
+}
+
+static bool fill_definition(struct definition *made, PyObject *sources, PyObject *operators)
+{
+    for (Py_ssize_t at = 0; at < PyTuple_GET_SIZE(sources); at++) {
+        feedline_source *source = &made->sources[at];
+        *source = (feedline_source){.size = sizeof *source,
+                                    .create = step_create,
+                                    .destroy = step_destroy,
+                                    .list = source_list,
+                                    .open = source_open,
+                                    .read = source_read,
+                                    .describe = source_describe};
+        if (!PyArg_ParseTuple(PyTuple_GET_ITEM(sources, at), "ss", &source->name, &source->schema))
+            return false;
+        made->source_list[at] = source;
+    }
+    for (Py_ssize_t at = 0; at < PyTuple_GET_SIZE(operators); at++) {
+        feedline_operator *op = &made->operators[at];
+        *op = (feedline_operator){.size = sizeof *op,
+                                  .create = step_create,
+                                  .destroy = step_destroy,
+                                  .apply = operator_apply,
+                                  .apply_window = operator_apply_window};
+        if (!PyArg_ParseTuple(PyTuple_GET_ITEM(operators, at), "ss", &op->name, &op->schema))
+            return false;
+        made->operator_list[at] = op;
+    }
+    made->plugin = (feedline_plugin){FEEDLINE_PLUGIN_ABI, made->source_list, made->operator_list};
+    return true;
+}
+
+PyObject *steps_define(PyObject *module, PyObject *arguments)
+{
+    PyObject *sources, *operators, *create;
+    if (!PyArg_ParseTuple(arguments, "O!O!O", &PyTuple_Type, &sources, &PyTuple_Type, &operators, &create))
+        return NULL;
+    if (PyTuple_GET_SIZE(sources) > MOST_STEPS || PyTuple_GET_SIZE(operators) > MOST_STEPS)
+        return PyErr_Format(PyExc_ValueError, "at most %d steps of a kind may be defined", MOST_STEPS);
+    struct definition *made = calloc(1, sizeof *made);
+    if (!made)
+        return PyErr_NoMemory();
+    made->arguments = Py_NewRef(arguments);
+    made->replaced = definition;
+    definition = made;
+    create_object = create;
+    return fill_definition(made, sources, operators) ? PyCapsule_New((void *)entry_point, NULL, NULL) : NULL;
+}

@@ -1,0 +1,103 @@
+"""Building pipelines, with no cluster."""
+
+import copy
+import inspect
+import json
+import pickle
+import threading
+
+import feedline as fl
+import numpy as np
+import pytest
+from clusters import ROOT
+
+SCHEMA = json.loads((ROOT / "schema/pipeline.schema.json").read_text())
+STEPS = [
+    pytest.param(owner, step, key, id=step["properties"][key]["const"])
+    for owner, kind, key in ((fl, "source", "type"), (fl.Dataset, "operator", "op"))
+    for step in SCHEMA["$defs"][kind]["oneOf"]
+]
+
+
+@pytest.mark.parametrize(("owner", "step", "key"), STEPS)
+def test_every_step_has_a_function_with_its_settings_and_defaults(owner, step, key):
+    settings = dict(step["properties"])
+    name = settings.pop(key)["const"]
+    function = getattr(owner, name)
+    parameters = {name.rstrip("_"): it for name, it in inspect.signature(function).parameters.items()}
+    parameters.pop("self", None)
+    assert function.__doc__
+    assert parameters.keys() == settings.keys()
+    for setting, parameter in parameters.items():
+        assert parameter.annotation is not parameter.empty
+        if setting in step.get("required", ()):
+            assert parameter.default is parameter.empty or name == "range"
+        elif parameter.default is not None:
+            assert json.loads(json.dumps(parameter.default)) == settings[setting]["default"]
+
+
+def test_every_function_is_a_step():
+    python_only = {"from_indexable", "parquet", "source", "map", "apply", "on_error"}
+    python_only |= {"to_dict", "from_dict", "as_tf_dataset"}
+    functions = {name for name in fl.__all__ if inspect.isfunction(getattr(fl, name))}
+    methods = {name for name in vars(fl.Dataset) if not name.startswith("_")}
+    assert (functions | methods) - python_only == {step.id for step in STEPS}
+
+
+def test_every_keyword_of_the_loader_is_documented():
+    keywords = inspect.signature(fl.Loader).parameters
+    assert [name for name in keywords if f" {name}: " not in fl.Loader.__doc__] == []
+
+
+def test_a_dataset_is_immutable():
+    names = ["id"]
+    base = fl.range(10).select(names)
+    before = base.to_dict()
+    base.batch(2), names.append("other"), base.to_dict()["ops"].clear()
+    assert base.to_dict() == before
+    assert before == {"source": {"type": "range", "stop": 10}, "ops": [{"op": "select", "fields": ["id"]}]}
+
+
+def test_a_dataset_survives_json_and_pickle():
+    dataset = fl.range(3, 9).shuffle().map(lambda sample: sample).batch(2).on_error("skip")
+    assert fl.Dataset.from_dict(json.loads(json.dumps(dataset.to_dict()))) == dataset
+    assert pickle.loads(pickle.dumps(dataset)) == copy.deepcopy(dataset) == dataset
+    assert dataset != fl.range(3, 9)
+
+
+def test_arguments_may_be_spelt_as_python_would(tmp_path):
+    types = {"a": np.float32, "b": {"dtype": np.dtype("uint8"), "shape": (2,)}, "c": str, "d": bool}
+    dataset = fl.jsonl((tmp_path / name for name in "xy"), types).filter("a", in_={np.int64(2), 1})
+    assert dataset.to_dict()["source"]["files"] == [f"{tmp_path}/x", f"{tmp_path}/y"]
+    assert dataset.to_dict()["source"]["fields"] == {
+        "a": {"dtype": "float32"},
+        "b": {"dtype": "uint8", "shape": [2]},
+        "c": {"dtype": "string"},
+        "d": {"dtype": "bool"},
+    }
+    assert dataset.to_dict()["ops"] == [{"op": "filter", "field": "a", "in": [1, 2]}]
+
+
+@pytest.mark.parametrize(
+    ("build", "complaint"),
+    [
+        (lambda: fl.range(9).batch(0), "size"),
+        (lambda: fl.range(9).batch(2).shuffle(), "batch"),
+        (lambda: fl.range(9).batch(2).map(print), "batch"),
+        (lambda: fl.range(9).cast("id", "int46"), "int64"),
+        (lambda: fl.range(9).filter("id", min=float("nan")), "JSON"),
+        (lambda: fl.range(9).filter(print, min=3), "min"),
+        (lambda: fl.range(9).map(3), "function"),
+        (lambda: fl.range(9).map(print, changes_count=True), "batched"),
+        (lambda: fl.range(9).map(print, fields={"a": "int"}), "dtype"),
+        (lambda: fl.range(9).map(threading.Lock().acquire), "sent"),
+        (lambda: fl.range(9).apply("shufle"), "shuffle"),
+        (lambda: fl.tar(b"bytes"), "JSON"),
+        (lambda: fl.mix([fl.range(3)], samples=3), "weight"),
+        (lambda: fl.from_indexable(iter([1])), "len"),
+        (lambda: fl.Dataset.from_dict([]), "object"),
+    ],
+)
+def test_a_mistake_is_refused_where_it_is_made(build, complaint):
+    with pytest.raises(fl.InvalidError, match=complaint):
+        build()

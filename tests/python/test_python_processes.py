@@ -1,0 +1,172 @@
+"""Trainers and Python workers as processes: signals, forks, crashes and permissions."""
+
+import os
+import signal
+import sys
+import threading
+
+import feedline as fl
+import pytest
+from clusters import children_of, has_ended, wait_until
+
+MODULE = """
+from os import getcwd
+import json
+def double(sample): return {"id": sample["id"] * 2}
+"""
+
+
+def ids(loader):
+    with loader:
+        return [int(sample["id"]) for sample in loader]
+
+
+def test_ctrl_c_ends_a_wait_that_has_said_what_it_is_for(cluster):
+    cluster.dispatcher()
+    trainer = cluster.script(f"list(fl.Loader(fl.range(5), dispatcher={cluster.address!r}))")
+    trainer.wait_for_log("worker")
+    trainer.send_signal(signal.SIGINT)
+    assert "KeyboardInterrupt" in trainer.complaint(-signal.SIGINT)
+
+
+def test_other_threads_run_save_and_close_during_a_wait(cluster):
+    cluster.dispatcher()
+    loader, states = fl.Loader(fl.range(5), dispatcher=cluster.address, timeout=0), []
+    closer = threading.Timer(0.1, lambda: (states.append(loader.state_dict()), loader.close()))
+    closer.start()
+    with pytest.raises(fl.CancelledError):
+        next(iter(loader))
+    closer.join()
+    assert len(states) == 1
+
+
+def test_a_forked_child_gets_an_error_and_leaves_the_parent_alone(cluster):
+    trainer = cluster.script("""
+import os, sys
+loader = fl.Loader(fl.range(100).batch(10), workers=1, checkpoint="at.json")
+batches = iter(loader)
+kept = next(batches)
+if os.fork() == 0:
+    for use in (lambda: next(batches), loader.state_dict, lambda: list(fl.Loader(fl.range(1), workers=1))):
+        try:
+            use()
+        except fl.Error as error:
+            print("fork" in str(error))
+    print(kept.pop("id").sum())
+    loader.close()
+    sys.exit(0)
+print(os.wait()[1], os.path.exists("at.json"), sum(batch["id"].sum() for batch in batches))
+""")
+    assert trainer.rest() == ["True", "True", "True", "45", "0 False 4905"]
+
+
+def test_a_private_cluster_runs_a_scripts_code_and_dies_with_it(cluster):
+    (cluster.folder / "elsewhere").mkdir()
+    (cluster.folder / "elsewhere/helpers.py").write_text(MODULE)
+    trainer = cluster.script("""
+import os, sys, threading, time
+sys.path.append("elsewhere")
+import helpers
+def tell(sample):
+    print("a worker's print")
+    return {"id": sample["id"], "pid": os.getpid(), "threads": os.environ["OMP_NUM_THREADS"]}
+made = []
+maker = threading.Thread(target=lambda: made.append(fl.Loader(fl.range(4, 5).map(helpers.double).map(tell))))
+maker.start(), maker.join()
+(sample,) = made[0]
+print(sample["id"], sample["threads"], sample["pid"], flush=True)
+time.sleep(600)
+""")
+    number, threads, worker = trainer.lines(1)[0].split()
+    assert (number, threads) == ("8", "1") and "a worker's print" in trainer.log
+    trainer.crash()
+    wait_until(lambda: has_ended(int(worker)))
+
+
+def test_a_spawned_trainers_functions_travel(cluster):
+    trainer = cluster.script("""
+import multiprocessing
+class Rows(list): pass
+def negate(number): return -number
+def train(): print([int(it) for it in fl.Loader(fl.from_indexable(Rows([1, 2])).map(negate), workers=1)])
+if __name__ == "__main__":
+    multiprocessing.get_context("spawn").Process(target=train).start()
+""")
+    assert trainer.rest() == ["[-1, -2]"]
+
+
+def test_trainers_load_neither_the_workers_library_nor_frameworks(cluster):
+    trainer = cluster.script("""
+import sys
+fl.range(1).map(print)
+print("libfeedline-worker" in open("/proc/self/maps").read(), {"torch", "jax", "pyarrow"} & set(sys.modules))
+""")
+    assert trainer.rest() == ["False set()"]
+
+
+def test_a_worker_runs_only_what_its_flags_cover(cluster):
+    (cluster.folder / "helpers.py").write_text(MODULE)
+    cluster.dispatcher()
+    cluster.worker()
+    cluster.python_worker("--import", "helpers", "--threads", 1)
+
+    def read(function):
+        return ids(fl.Loader(fl.range(3).map(function), dispatcher=cluster.address, timeout=0.5))
+
+    assert read("helpers:double") == [0, 2, 4]
+    for name in (
+        "json:dumps",
+        "helpers:getcwd",
+        "helpers:json.dumps",
+        "helpers:double.__call__",
+        "helpers2:f",
+    ):
+        with pytest.raises(fl.DeniedError, match="--import"):
+            read(name)
+    with pytest.raises(fl.Error, match="--allow-code"):
+        read(lambda sample: sample)
+    cluster.python_worker("--allow-code", "--threads", 1)
+    assert read(lambda sample: sample) == [0, 1, 2]
+
+
+def test_a_crashed_process_is_replaced_and_nothing_is_lost(cluster):
+    def crash_once(sample, marker=cluster.folder / "crashed"):
+        if sample["id"] == 30 and not marker.exists():
+            marker.touch()
+            os._exit(1)
+        return sample
+
+    cluster.dispatcher()
+    worker = cluster.python_worker("--allow-code", "--processes", 1)
+    assert ids(fl.Loader(fl.range(50).map(crash_once), dispatcher=cluster.address)) == list(range(50))
+    assert "starting another" in worker.log
+
+
+@pytest.mark.parametrize(("how", "exit_code"), [(signal.SIGTERM, 0), (signal.SIGKILL, -signal.SIGKILL)])
+def test_the_processes_end_with_their_supervisor(cluster, how, exit_code):
+    (cluster.folder / "threaded.py").write_text(
+        "import threading, time; threading.Thread(target=time.sleep, args=[600]).start(); print('imported')"
+    )
+    cluster.dispatcher()
+    worker = cluster.python_worker("--threads", 2, "--import", "threaded", "--tag", "a")
+    assert worker.lines(1)[0].startswith("listening on ")
+    processes = children_of(worker.pid)
+    assert len(processes) == len(cluster.state()["workers"]) == 2
+    worker.send_signal(how)
+    assert worker.rest(exit_code) == []
+    wait_until(lambda: all(map(has_ended, processes)))
+
+
+@pytest.mark.parametrize(
+    ("flags", "exit_code", "complaint"),
+    [
+        (["--tags", "a"], 2, "--tag"),
+        (["--threads", 0], 2, "--threads"),
+        (["--memory", "much"], 2, "--memory"),
+        (["--import", "absent"], 1, "cannot import absent"),
+    ],
+)
+def test_a_worker_that_cannot_start_says_why(cluster, flags, exit_code, complaint):
+    cluster.dispatcher()
+    worker = cluster.start(sys.executable, "-m", "feedline.worker", "--dispatcher", cluster.address, *flags)
+    assert complaint in worker.complaint(exit_code)
