@@ -31,7 +31,7 @@ struct route {
     VEC(struct errand *) waiting;              /* for that answer */
     VEC(const struct transfer_info *) untried; /* the best last */
     struct line *line;
-    const char *setback; /* why the best transfer is not in use */
+    const char *setback; /* why the better transfers are not in use */
     UT_hash_handle hh;
 };
 
@@ -121,7 +121,9 @@ static void list_transfers(struct route *route)
 
 static void note_setback(struct route *route, const char *transfer, const feedline_error *error)
 {
-    route->setback = arena_format(&route->arena, "%s: %s", transfer, error->message);
+    const char *setback = arena_format(&route->arena, "%s: %s", transfer, error->message);
+    route->setback =
+        route->setback ? arena_format(&route->arena, "%s; and of %s", route->setback, setback) : setback;
 }
 
 /* Fails with the last transfer's error. */
