@@ -147,9 +147,11 @@ static void probe_for_tls(struct link *link)
 static void explain_failure(const struct link *link, int failure, feedline_error *error)
 {
     bool in_tls = failure == NNG_EPEERAUTH || failure == NNG_ECRYPTO || failure == NNG_EPROTO;
+    /* nng 1.5 has one error for a rejected certificate and for bytes that are not TLS. */
+    bool rejected = in_tls && link->state == LINK_GREETING && !stream_peer_is_certified(link->stream);
     if (link->state == LINK_PROBING && in_tls)
         error_set(error, FEEDLINE_DENIED, "it requires TLS, and no certificate was given (--tls-ca)");
-    else if (link->state == LINK_GREETING && link->address && failure == NNG_EPEERAUTH)
+    else if (rejected && link->address)
         error_set(error, FEEDLINE_DENIED,
                   "its TLS certificate is not from a trusted authority (--tls-ca), has expired, or does not "
                   "have \"%s\" among its DNS names",

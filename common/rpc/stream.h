@@ -12,7 +12,7 @@
 
 struct stream;
 
-/* After `on_failure`, only `stream_close` may be called. */
+/* After `on_failure`, nothing more may be sent or received. */
 struct stream_events {
     void (*on_open)(void *owner); /* only after a dial */
     void (*on_sent)(void *owner);
@@ -36,6 +36,7 @@ void stream_receive(struct stream *stream, void *into, size_t at_least, size_t a
 
 /* Whether, since the last call, the peer has sent anything or has made room for more of a long send. */
 bool stream_stirred(struct stream *stream);
+/* False once a handshake has found the peer's certificate missing or bad. */
 bool stream_peer_is_certified(struct stream *stream);
 /* "HOST:PORT" of an accepted connection's peer. The caller frees it. */
 char *stream_peer(struct stream *stream);
