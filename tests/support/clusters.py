@@ -199,6 +199,15 @@ class Cluster:
     def digests(self, definition, *flags, **options):
         return self.reader(definition, "--format", "digest", *flags, **options).rest()
 
+    def expect_timeout(self, definition, reason, *flags, **options):
+        """Checks that a reader gives up for this reason. On a slow machine it may first give up for another."""
+        for timeout in 0.2, 2, 20:
+            reader = self.reader(definition, *flags, "--timeout", timeout, **options)
+            assert reader.rest(1) == []
+            if reason in reader.log:
+                return
+        raise AssertionError(f"{reason!r} is not in:\n{reader.log}")
+
     def state(self, **options):
         """The dispatcher's export."""
         return json.loads("".join(self.feedline("export", **options).rest()))

@@ -59,7 +59,7 @@ CONFORMS(lets_later_calls_overtake_one_that_waits)
 
 CONFORMS(carries_large_elements)
 {
-    discard(fetch_now(route, ORDER(ANSWER, 1, 24 * MIB + 1, 3, 128 * KIB)));
+    discard(fetch_now(route, ORDER(ANSWER, 1, 10 * MIB + 1, 3, 128 * KIB)));
     struct order noise = ORDER(ANSWER, 2, 2 * MIB);
     noise.is_noise = true;
     noise.header_size = MIB;

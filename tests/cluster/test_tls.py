@@ -1,0 +1,131 @@
+"""TLS and mutual TLS, on control and on data."""
+
+import json
+
+import pytest
+from certificates import issue
+from clusters import batch, column, counting, pipeline
+from wiretap import Wiretap
+
+
+@pytest.fixture(scope="module")
+def tls(tmp_path_factory):
+    """Gives the flags for a certificate and an authority."""
+    folder = tmp_path_factory.mktemp("certificates")
+    issue(folder, "ours"), issue(folder, "theirs")
+    issue(folder, "server", "ours"), issue(folder, "trainer", "ours", "trainer.invalid")
+    issue(folder, "misnamed", "ours", "elsewhere.invalid"), issue(folder, "foreign", "theirs")
+
+    def flags(cert=None, ca=None, key=None):
+        own = ["--tls-cert", folder / f"{cert}.pem", "--tls-key", folder / f"{key or cert}.key"]
+        return (own if cert else []) + (["--tls-ca", folder / f"{ca}.pem"] if ca else [])
+
+    return flags
+
+
+def start_dispatcher(cluster, flags):
+    cluster.address = "localhost:0"
+    return cluster.dispatcher(*flags)
+
+
+@pytest.mark.parametrize("mutual", [False, True])
+def test_nothing_can_be_read_on_the_way(cluster, tls, mutual):
+    (cluster.folder / "confidential.bin").write_bytes(b"the crown jewels" * 20_000)
+    secrets = pipeline({"type": "files", "files": ["confidential.bin"]})
+    expected = cluster.digests(secrets)
+    servers = tls("server", "ours" if mutual else None)
+    trainer = tls("trainer" if mutual else None, "ours")
+    with Wiretap() as control, Wiretap() as data:
+        cluster.address = control.behind
+        cluster.dispatcher(*servers)
+        cluster.address = f"localhost:{control.port}"
+        cluster.worker(*servers, "--listen", data.behind, "--advertise", f"localhost:{data.port}")
+        for transfer in "tcp", "shm":
+            assert cluster.digests(secrets, *trainer, "--transfer", transfer) == expected
+        control_bytes, data_bytes = control.take(), data.take()
+    assert control_bytes and len(data_bytes) > 16 * 20_000
+    assert not any(text in control_bytes + data_bytes for text in (b"FEEDLINE", b"confidential", b"jewels"))
+
+
+@pytest.mark.parametrize(
+    ("cert", "ca", "complaint"),
+    [
+        (None, None, "it requires TLS"),
+        (None, "ours", "the caller's is missing, foreign or expired"),
+        ("foreign", "ours", "the caller's is missing, foreign or expired"),
+        ("trainer", "theirs", "its TLS certificate is not from a trusted authority"),
+    ],
+)
+def test_both_servers_refuse_a_missing_or_foreign_certificate(cluster, tls, cert, ca, complaint):
+    servers = tls("server", "ours")
+    start_dispatcher(cluster, servers)
+    worker = cluster.worker(*servers, "--advertise", "localhost")
+    assert complaint in cluster.reader(counting(3), *tls(cert, ca)).complaint()
+    assert (
+        complaint
+        in cluster.start("feedline", "export", "--worker", worker.address, *tls(cert, ca)).complaint()
+    )
+    assert column(cluster.read(counting(3), *tls("trainer", "ours"))) == [0, 1, 2]
+
+
+@pytest.mark.parametrize(
+    ("cert", "complaint"),
+    [
+        (None, "has it been given a certificate?"),
+        ("foreign", "not from a trusted authority"),
+        ("misnamed", 'does not have "localhost" among its DNS names'),
+    ],
+)
+def test_callers_refuse_a_dispatcher_with_a_missing_foreign_or_misnamed_certificate(
+    cluster, tls, cert, complaint
+):
+    start_dispatcher(cluster, tls(cert))
+    worker = cluster.start("feedline-worker", "--dispatcher", cluster.address, *tls("server", "ours"))
+    assert complaint in cluster.reader(counting(3), *tls(ca="ours")).complaint()
+    assert complaint in worker.complaint()
+
+
+@pytest.mark.parametrize(("cert", "host"), [("misnamed", "localhost"), ("server", "127.0.0.1")])
+def test_a_reader_takes_no_data_from_a_misnamed_worker(cluster, tls, cert, host):
+    start_dispatcher(cluster, tls("server", "ours"))
+    cluster.worker(*tls(cert, "ours"), "--advertise", host)
+    reason = f'does not have "{host}" among its DNS names'
+    cluster.expect_timeout(counting(3), reason, *tls("trainer", "ours"))
+
+
+def test_a_reader_outlives_a_worker_and_a_dispatcher(cluster, tls):
+    servers = tls("server", "ours")
+    dispatcher = start_dispatcher(cluster, servers)
+    worker = cluster.worker(*servers, "--advertise", "localhost", "--memory", "1M")
+    flags = *tls("trainer", "ours"), "--transfer", "tcp", "--prefetch", "256K"
+    reader = cluster.reader(counting(400_000, batch(1000)), *flags)
+    lines = reader.lines(1)
+    worker.crash(), dispatcher.crash()
+    cluster.dispatcher(*servers), cluster.worker(*servers, "--advertise", "localhost")
+    assert column(map(json.loads, lines + reader.rest())) == list(range(400_000))
+
+
+def test_up_passes_tls_on(cluster, tls):
+    up = cluster.server("feedline", "up", "--listen", "localhost:0", *tls("server", "ours"))
+    cluster.address = up.address
+    assert column(cluster.read(counting(3), *tls("trainer", "ours"))) == [0, 1, 2]
+
+
+def test_only_mutual_tls_protects_a_port_beyond_loopback(cluster, tls):
+    command = "feedline-dispatcher", "--listen", "0.0.0.0:0"
+    assert "--insecure" in cluster.start(*command, *tls("server")).complaint(2)
+    assert cluster.server(*command, *tls("server", "ours")).address.startswith("0.0.0.0:")
+
+
+def test_unusable_files_are_named_at_the_start(cluster, tls):
+    faults = [
+        (tls("server", key="trainer"), "trainer.key is not the key of --tls-cert"),
+        (tls("absent"), "absent.pem: No such file"),
+        (tls("server")[:2], "--tls-cert and --tls-key go together"),
+        (tls(ca="ours"), "also needs --tls-cert and --tls-key"),
+        (["--tls-ca", tls("server")[3], *tls("server")], "server.key: cannot read its certificates"),
+    ]
+    for flags, complaint in faults:
+        assert complaint in cluster.start("feedline-dispatcher", "--listen", "127.0.0.1:0", *flags).complaint(
+            2
+        )
