@@ -200,7 +200,7 @@ class Cluster:
         return self.reader(definition, "--format", "digest", *flags, **options).rest()
 
     def expect_timeout(self, definition, reason, *flags, **options):
-        """Checks that a reader gives up for this reason. On a slow machine it may first give up for another."""
+        """Checks that a reader gives up for this reason. On a slow machine it may first find another."""
         for timeout in 0.2, 2, 20:
             reader = self.reader(definition, *flags, "--timeout", timeout, **options)
             assert reader.rest(1) == []
