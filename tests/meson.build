@@ -16,4 +16,5 @@ foreach suite : unit_suites
 endforeach
 
 subdir('fuzz')
+subdir('simulation')
 subdir('support')

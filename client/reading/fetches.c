@@ -88,10 +88,16 @@ static bool reserve_room(const struct reading *reading, struct pass *pass, size_
 static void fetch_own_rows(struct reading *reading, struct pass *pass, size_t at, uint64_t budget)
 {
     struct piece *piece = &pass->pieces.items[at];
-    if (at >= pass->num_placed ||
-        (piece->bytes && !is_ready(reading, pass, &piece->attempts[0]) &&
-         !is_ready(reading, pass, &piece->attempts[1])) ||
-        !reserve_room(reading, pass, at, budget))
+    if (at >= pass->num_placed)
+        return;
+    /* What follows a stalled piece waits for the same counts, whether or not there is room for it. */
+    if (pass->stalled) {
+        pass->stalled++;
+        return;
+    }
+    bool can_ask =
+        is_ready(reading, pass, &piece->attempts[0]) || is_ready(reading, pass, &piece->attempts[1]);
+    if ((is_in_flight(piece) && !can_ask) || !reserve_room(reading, pass, at, budget))
         return;
     AUTO(vec_cleanup) u64_list ranges = {0};
     bool is_cut_short = pass_wall(pass) || pass->view.fault.status;

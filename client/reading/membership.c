@@ -10,7 +10,7 @@ static void join(struct reading *reading, struct pass *pass)
 {
     const struct reading_options *options = &reading->options;
     if (options->job.pool) {
-        pool_acknowledge(reading, pass);
+        pool_mark_used(reading, pass);
         pass->fetched_until = 0;
         pass->fetched_rows_until = pass->cursor;
     }

@@ -5,7 +5,7 @@
 
 enum { HOARD_MS = 1000, LEAST_IDLE_MS = 1000 };
 
-void pool_acknowledge(struct reading *reading, struct pass *pass)
+void pool_mark_used(struct reading *reading, struct pass *pass)
 {
     pass_retire(reading, pass);
     const struct piece *first = pass->pieces.items;
@@ -17,7 +17,7 @@ bool pool_step(struct reading *reading, struct pass *pass, struct step *step)
 {
     /* To ask for an element is to be done with the last. */
     pass->pool.asks++;
-    pool_acknowledge(reading, pass);
+    pool_mark_used(reading, pass);
     reading->needs_advance |= pass->pool.resting || pass->cursor != pass->pool.seen_cursor ||
                               memcmp(&pass->pool.done, &pass->told.done, sizeof pass->pool.done) != 0;
 
@@ -28,7 +28,7 @@ bool pool_step(struct reading *reading, struct pass *pass, struct step *step)
     if (rows && rows < pass->deal.batch && pass->deal.tail == FEEDLINE_TAIL_DROP) {
         reading->dropped += rows;
         pass->cursor += rows;
-        pool_acknowledge(reading, pass);
+        pool_mark_used(reading, pass);
         reading->needs_advance = true;
         return false;
     }

@@ -143,7 +143,7 @@ static void dismiss(struct reading *reading, struct pass **pass)
     if (!*pass)
         return;
     if (reading->options.job.pool)
-        pool_acknowledge(reading, *pass);
+        pool_mark_used(reading, *pass);
     pieces_truncate(*pass, 0);
     VEC_PUSH(&reading->leaving, *pass);
     *pass = NULL;

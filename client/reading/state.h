@@ -210,7 +210,7 @@ MUST_USE feedline_status deal_whole(const struct reading *reading, uint64_t orig
 /* pool.c */
 bool pool_step(struct reading *reading, struct pass *pass, struct step *step);
 /* Everything that was handed over counts as used. */
-void pool_acknowledge(struct reading *reading, struct pass *pass);
+void pool_mark_used(struct reading *reading, struct pass *pass);
 void pool_advance(struct reading *reading, struct pass *pass);
 
 /* waiting.c */

@@ -158,9 +158,12 @@ void slot_release(struct machine *machine, struct client *client, const struct s
 /* Returns whether this death is one too many. */
 static bool count_death(struct machine *machine, struct unit *unit, uint64_t worker_id)
 {
-    /* A worker that comes back had not died. */
-    if (worker_id == unit->killed[0] || worker_id == unit->killed[1])
-        return false;
+    /* A worker that has come back had not died. */
+    for (size_t at = unit->num_killed; at-- > 0;) {
+        const struct worker *earlier = worker_find(machine, unit->killed[at]);
+        if (unit->killed[at] == worker_id || (earlier && earlier->link))
+            unit->killed[at] = unit->killed[--unit->num_killed];
+    }
     if (unit_is_suspect(unit))
         return true;
     unit->killed[unit->num_killed++] = worker_id;

@@ -1,0 +1,90 @@
+/* Made-up data. Each record yields values that name it, so a sample that is lost, repeated or moved shows. */
+#include "common/rpc/message.h"
+#include "tests/simulation/world.h"
+
+enum { MOST_SHARDS = 12, MOST_RECORDS = 90, MOST_ROWS_A_RECORD = 2 };
+
+void data_invent(struct data *data)
+{
+    uint64_t counts[MOST_SHARDS], num_shards = between(1, MOST_SHARDS), largest = ANY_OF(3, 30, MOST_RECORDS);
+    for (size_t i = 0; i < num_shards; i++)
+        counts[i] = one_in(6) ? 0 : between(1, largest);
+    shard_counts_init(&data->counts, counts, num_shards);
+
+    struct job_facts *facts = &data->facts;
+    *facts = (struct job_facts){.num_files = num_shards, .names_hash = 1, .versions_hash = 2, .fields = "{}"};
+    facts->order.shuffle = one_in(2);
+    facts->order.shards = ANY_OF(0, 1, 3);
+    facts->order.slice_start = one_in(5) ? between(0, 40) : 0;
+    facts->order.slice_stop = one_in(5) ? between(40, 300) : UNKNOWN;
+    facts->variable = one_in(2);
+    facts->window = ANY_OF(1, 1, 4, 32);
+    REQUIRE(order_length(&facts->order, &data->counts, &data->length, NULL), "the epoch has no length");
+    data->needs_scans = !one_in(4);
+    data->seed = random_next(&world.random);
+    data->position_ns = ANY_OF(100000, 2000000, 8000000);
+    data->position_bytes = ANY_OF(8, 200000);
+}
+
+void data_compute(const struct data *data, uint64_t epoch, struct split split, value_vec *values,
+                  value_vec *origins)
+{
+    struct order order;
+    order_init(&order, &data->facts.order, &data->counts, order_key(data->seed, epoch, 0));
+    struct order_cursor cursor = {.mark = split.mark};
+    uint64_t window = data->facts.window, end = split.start + split.count;
+    REQUIRE(split.start % window == 0 && (end % window == 0 || end == data->length), "a split cuts a window");
+    for (uint64_t start = split.start; start < end; start += window) {
+        size_t first = values->count;
+        for (uint64_t position = start; position < MIN(start + window, end); position++) {
+            REQUIRE(order_seek(&order, &cursor, position, NULL), "a split runs past the epoch's end");
+            struct record_place place = order_locate(&order, &cursor.group, position - cursor.mark.start);
+            uint64_t record = place.shard * MOST_RECORDS + place.number;
+            uint64_t rows =
+                data->facts.variable ? random_derive(data->seed, record) % (MOST_ROWS_A_RECORD + 1) : 1;
+            for (uint64_t row = 0; row < rows; row++) {
+                VEC_INSERT(values, first, record * MOST_ROWS_A_RECORD + row); /* a window reverses its rows */
+                if (origins)
+                    VEC_PUSH(origins, start - split.start);
+            }
+        }
+    }
+    order_group_free(&cursor.group);
+}
+
+static void release(feedline_parcel *parcel)
+{
+}
+
+feedline_parcel *data_serve(const struct data *data, const struct fetch *fetch)
+{
+    AUTO(vec_cleanup) value_vec values = {0}, origins = {0};
+    data_compute(data, fetch->epoch, fetch->split, &values, &origins);
+    uint32_t *packed_origins = world_alloc(origins.count * sizeof *packed_origins);
+    for (size_t i = 0; i < origins.count; i++)
+        packed_origins[i] = (uint32_t)origins.items[i];
+
+    uint64_t *chosen = world_alloc(values.count * sizeof *chosen), rows = 0;
+    u64_list ranges = fetch->all_rows ? (u64_list){(uint64_t[]){0, values.count}, 2} : fetch->ranges;
+    for (size_t i = 0; i < ranges.count; i += 2) {
+        REQUIRE(ranges.items[i] + ranges.items[i + 1] <= values.count,
+                "a fetch asks for rows past its split");
+        for (uint64_t row = 0; row < ranges.items[i + 1]; row++)
+            chosen[rows++] = values.items[ranges.items[i] + row];
+    }
+
+    struct block_header header = {
+        .outcome = {values.count,
+                    {packed_origins, data->facts.variable ? origins.count * sizeof(uint32_t) : 0}},
+        .rows = rows,
+        .columns = {&(struct column_header){"value", FEEDLINE_UINT64}, 1},
+    };
+    AUTO(vec_cleanup) byte_vec encoded = {0};
+    message_encode(&block_header_type, &header, &encoded);
+    feedline_part *part = world_alloc(sizeof *part);
+    *part = (feedline_part){chosen, rows * sizeof *chosen, -1};
+    feedline_parcel *parcel = world_alloc(sizeof *parcel);
+    *parcel = (feedline_parcel){arena_copy(world_arena(), encoded.items, encoded.count), encoded.count, part,
+                                1, release};
+    return parcel;
+}

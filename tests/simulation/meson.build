@@ -1,0 +1,17 @@
+simulation_world = static_library('simulation',
+  'data.c', 'main.c', 'network.c', 'scenarios.c', 'service.c', 'trainers.c', 'workers.c', 'world.c',
+  dependencies: common)
+simulation_deps = [declare_dependency(link_whole: simulation_world), dispatcher, client_logic]
+seeds = get_option('b_sanitize') == 'none' ? '1000' : '100'
+test('simulation', executable('simulation', dependencies: simulation_deps), args: ['1', seeds], timeout: 600)
+
+# The simulation must also fail when it should. Each of these builds it with one file spoilt.
+foreach bug : [
+  ['deals-before-storing', 'dispatcher/machine/views.c', 's/? answer_once_stored : answer/? answer : answer/'],
+  ['resumes-a-row-early', 'client/reading/cutting.c', 's/rows - piece_rows_before/rows - 1 - piece_rows_before/'],
+]
+  spoilt = custom_target(input: '../..' / bug[1], output: bug[0] + '.c', command: ['sed', bug[2], '@INPUT@'],
+    capture: true)
+  test('simulation-catches-' + bug[0], executable(bug[0], spoilt, dependencies: simulation_deps),
+    args: ['1', '2000'], should_fail: true, timeout: 600)
+endforeach

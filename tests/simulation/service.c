@@ -1,0 +1,158 @@
+/* The real state machine and store, in a process that may die on either side of any commit. */
+#include <unistd.h>
+
+#include "common/clock.h"
+#include "tests/simulation/world.h"
+
+enum { LAZY_COMMIT_MS = 250 };
+
+static const struct config config = {WORKER_TIMEOUT_MS, RETENTION_MS};
+
+static struct {
+    struct machine *machine;
+    struct store *store;
+    uint64_t settle_ms, commit_ms, full_until_ms;
+} service;
+
+static void load(enum store_mode mode, struct machine **machine, struct store **store)
+{
+    feedline_error error;
+    *machine = machine_new(&config, random_next(&world.random), world.now_ms);
+    REQUIRE(store_open(world.database, mode, *machine, store, &error) == FEEDLINE_OK, "%s", error.message);
+}
+
+static void settle(void *unused, uint64_t detail);
+
+static void settle_at(uint64_t due_ms)
+{
+    if (due_ms >= service.settle_ms)
+        return;
+    service.settle_ms = MAX(due_ms, world.now_ms);
+    after(service.settle_ms - world.now_ms, settle, NULL, 0);
+}
+
+void service_start(void *unused, uint64_t detail)
+{
+    trace("the dispatcher starts");
+    load(STORE_OWN, &service.machine, &service.store);
+    service.settle_ms = service.commit_ms = NEVER_MS;
+    settle_at(world.now_ms);
+}
+
+bool service_is_up(void)
+{
+    return service.machine;
+}
+
+static void shut_down(bool loses_database)
+{
+    if (service.machine)
+        machine_free(service.machine);
+    store_close(service.store);
+    service.machine = NULL;
+    service.store = NULL;
+    if (loses_database)
+        unlink(world.database);
+}
+
+void service_stop(void)
+{
+    shut_down(true);
+    service.full_until_ms = 0;
+}
+
+void service_crash(bool loses_database)
+{
+    if (!service.machine)
+        return;
+    trace("the dispatcher dies%s", loses_database ? ", and its database is lost" : "");
+    shut_down(loses_database);
+    network_drop_all();
+    after(ANY_OF(5, 200, 3000), service_start, NULL, 0);
+}
+
+void service_fill_disk(uint64_t for_ms)
+{
+    trace("the dispatcher's disk is full");
+    service.full_until_ms = world.now_ms + for_ms;
+}
+
+static void check_read_back(void)
+{
+    struct machine *copy;
+    struct store *store;
+    load(STORE_READ, &copy, &store);
+    json_auto_t *live = machine_export(service.machine, false), *stored = machine_export(copy, false);
+    REQUIRE(json_equal(live, stored), "the database says\n%s\nbut the dispatcher knows\n%s",
+            json_dumps(stored, 0), json_dumps(live, 0));
+    store_close(store);
+    machine_free(copy);
+}
+
+/* False if the dispatcher did not live through it. */
+static bool commit(struct outbox *outbox)
+{
+    service.commit_ms = world.now_ms + LAZY_COMMIT_MS;
+    if (world.now_ms < service.full_until_ms)
+        return true;
+    if (mishap(40))
+        return false;
+    feedline_error error;
+    REQUIRE(store_commit(service.store, outbox->changes, &error) == FEEDLINE_OK, "%s", error.message);
+    outbox_clear_changes(outbox);
+    service.commit_ms = NEVER_MS;
+    if (one_in(40))
+        check_read_back();
+    return !mishap(40);
+}
+
+static void settle(void *unused, uint64_t detail)
+{
+    if (!service.machine || world.now_ms < service.settle_ms)
+        return;
+    service.settle_ms = NEVER_MS;
+    uint64_t wake_ms = machine_settle(service.machine, world.now_ms);
+    struct outbox *outbox = machine_outbox(service.machine);
+    bool is_awaited = false;
+    VEC_EACH (reply, &outbox->replies)
+        is_awaited |= reply->needs_commit;
+    if (outbox->changes)
+        service.commit_ms = MIN(service.commit_ms, world.now_ms + LAZY_COMMIT_MS);
+    if (outbox->changes && (is_awaited || world.now_ms >= service.commit_ms) && !commit(outbox)) {
+        service_crash(false);
+        return;
+    }
+    VEC_EACH (reply, &outbox->replies) {
+        if (reply->needs_commit && outbox->changes)
+            network_answer(reply->ticket, NULL, &(struct fault){FEEDLINE_IO, "the disk is full"});
+        else
+            network_answer(reply->ticket, reply->message, &reply->fault);
+    }
+    VEC_EACH (note, &outbox->notes)
+        trace("dispatcher: %s", note->text);
+    outbox_clear_replies(outbox);
+    settle_at(MIN(wake_ms, service.commit_ms));
+}
+
+void service_call(struct rpc_ticket ticket, const void *request)
+{
+    machine_call(service.machine, world.now_ms, ticket, request);
+    settle_at(world.now_ms);
+}
+
+void service_link_closed(uint64_t link)
+{
+    machine_link_closed(service.machine, world.now_ms, link);
+    settle_at(world.now_ms);
+}
+
+void service_check_reclaimed(void)
+{
+    REQUIRE(!machine_outbox(service.machine)->changes, "changes were never stored");
+    check_read_back();
+    json_auto_t *state = machine_export(service.machine, true);
+    const char *const tables[] = {"datasets", "jobs", "iterations", "tasks"};
+    for (size_t i = 0; i < COUNT_OF(tables); i++)
+        REQUIRE(!json_array_size(json_object_get(state, tables[i])), "%s are left: %s", tables[i],
+                json_dumps(state, 0));
+}

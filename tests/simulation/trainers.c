@@ -1,0 +1,237 @@
+/* Trainers: the client's real logic, and a caller that takes its elements at some pace. */
+#include <inttypes.h>
+
+#include "client/element.h"
+#include "common/clock.h"
+#include "tests/simulation/world.h"
+
+enum { WAIT_SLICE_MS = 100, SHORT_KEEP_ALIVE_MS = 1000, LONG_KEEP_ALIVE_MS = 35000 };
+
+struct arrival {
+    struct trainer *trainer;
+    struct stub stub;
+    feedline_parcel *parcel;
+    struct fault fault;
+};
+
+static VEC(struct trainer *) trainers;
+
+static void end(struct trainer *trainer)
+{
+    if (trainer->peer.is_dead)
+        return;
+    trace("%s ends", trainer->peer.name);
+    trainer->peer.is_dead = true;
+    peer_cut_off(&trainer->peer);
+}
+
+static void advance(struct trainer *trainer);
+
+static void on_timer(void *subject, uint64_t detail)
+{
+    struct trainer *trainer = subject;
+    if (peer_is_awake(&trainer->peer, on_timer, subject, detail) && world.now_ms >= trainer->wake_ms) {
+        trainer->wake_ms = NEVER_MS;
+        advance(trainer);
+    }
+}
+
+static void advance(struct trainer *trainer)
+{
+    uint64_t due_ms = reading_advance(trainer->reading, world.now_ms);
+    if (trainer->is_leaving && reading_has_left(trainer->reading)) {
+        end(trainer);
+    } else if (due_ms < trainer->wake_ms) {
+        trainer->wake_ms = due_ms;
+        after(due_ms - world.now_ms, on_timer, trainer, 0);
+    }
+}
+
+static void on_reply(struct peer *peer, struct stub stub, const void *reply, const feedline_error *error)
+{
+    struct trainer *trainer = CONTAINER_OF(peer, struct trainer, peer);
+    reading_reply(trainer->reading, world.now_ms, stub, reply, error);
+    advance(trainer);
+}
+
+static void take_arrival(void *subject, uint64_t detail)
+{
+    const struct arrival *arrival = subject;
+    struct trainer *trainer = arrival->trainer;
+    if (!peer_is_awake(&trainer->peer, take_arrival, subject, detail))
+        return;
+    struct cargo *cargo = NULL;
+    feedline_error error;
+    if (arrival->parcel)
+        REQUIRE(cargo_unpack(arrival->parcel, &cargo, &error) == FEEDLINE_OK, "%s", error.message);
+    else
+        error_set(&error, (feedline_status)arrival->fault.status, "%s", arrival->fault.message);
+    trace("%s: fetch %" PRIu64 " %s", trainer->peer.name, arrival->stub.sequence,
+          cargo ? "arrives" : error.message);
+    reading_fetched(trainer->reading, world.now_ms, arrival->stub, cargo, cargo ? NULL : &error);
+    advance(trainer);
+}
+
+static void on_delivery(void *context, feedline_parcel *parcel, const feedline_error *error)
+{
+    struct arrival *arrival = context;
+    arrival->parcel = parcel;
+    if (error)
+        arrival->fault = (struct fault){error->status, arena_text(world_arena(), error->message)};
+    after(between(0, 2), take_arrival, arrival, 0);
+}
+
+static void send_call(void *context, struct stub stub, const void *request)
+{
+    peer_call(&((struct trainer *)context)->peer, stub, request);
+}
+
+static void send_fetch(void *context, struct stub stub, const struct fetch *fetch)
+{
+    struct arrival *arrival = world_alloc(sizeof *arrival);
+    *arrival = (struct arrival){context, stub};
+    trace("%s: fetch %" PRIu64 " asks worker%" PRIu64 " for %" PRIu64 "+%" PRIu64,
+          arrival->trainer->peer.name, stub.sequence, stub.worker_id, fetch->split.start, fetch->split.count);
+    workers_fetch(stub.worker_id, fetch, on_delivery, arrival);
+}
+
+static void warn(void *context, const char *message)
+{
+    trace("%s warns: %s", ((struct trainer *)context)->peer.name, message);
+}
+
+static const char *worker_name(void *context, uint64_t worker_id)
+{
+    return "a worker";
+}
+
+static void record(struct trainer *trainer, span_vec *spans)
+{
+    feedline_element *element;
+    feedline_error error;
+    uint64_t bytes = 0;
+    REQUIRE(element_make(spans, reading_pipeline(trainer->reading)->batch, &element, &bytes, &error) ==
+                FEEDLINE_OK,
+            "%s", error.message);
+    VEC_PUSH(&trainer->elements,
+             (struct handed){trainer->epoch, trainer->values.count, element->num_samples});
+    VEC_APPEND(&trainer->values, element->fields->tensors->data, element->num_samples);
+    trace("%s gets %" PRIu64 " samples, up to %" PRIu64, trainer->peer.name, element->num_samples,
+          VEC_LAST(&trainer->values));
+    element->release(element);
+    spans_clear(spans);
+}
+
+static void leave(struct trainer *trainer)
+{
+    feedline_error error;
+    REQUIRE(world.is_pool || reading_save(trainer->reading, &trainer->checkpoint, &error) == FEEDLINE_OK,
+            "%s", error.message);
+    trainer->is_leaving = true;
+    reading_leave(trainer->reading);
+    advance(trainer);
+}
+
+static void ask(void *subject, uint64_t detail)
+{
+    struct trainer *trainer = subject;
+    if (!peer_is_awake(&trainer->peer, ask, subject, detail))
+        return;
+    if (trainer->elements.count == trainer->plan.take || reading_is_over(trainer->reading)) {
+        leave(trainer);
+        return;
+    }
+    AUTO(vec_cleanup) span_vec spans = {0};
+    feedline_error error;
+    feedline_status status = reading_next(trainer->reading, &spans, &error);
+    if (status == FEEDLINE_AGAIN && reading_wait(trainer->reading, world.now_ms, &error) != FEEDLINE_OK)
+        status = error.status;
+    if (status > FEEDLINE_AGAIN) {
+        trace("%s fails: %s", trainer->peer.name, error.message);
+        trainer->failure = error;
+        leave(trainer);
+        return;
+    }
+    if (status == FEEDLINE_OK)
+        record(trainer, &spans);
+    trainer->epoch += status == FEEDLINE_END;
+    if (reading_needs_advance(trainer->reading))
+        advance(trainer);
+    uint64_t pause_ms = mishap(50) ? between(500, 4000) : trainer->step_ms;
+    after(status == FEEDLINE_AGAIN ? between(1, WAIT_SLICE_MS / 4) : pause_ms, ask, trainer, 0);
+}
+
+struct trainer *trainer_start(struct trainer_plan plan)
+{
+    struct trainer *trainer = world_alloc(sizeof *trainer);
+    trainer->peer =
+        (struct peer){arena_format(world_arena(), "trainer%zu", trainers.count + 1), .on_reply = on_reply};
+    trainer->plan = plan;
+    trainer->step_ms = ANY_OF(0, 1, 15);
+    trainer->wake_ms = NEVER_MS;
+    VEC_PUSH(&trainers, trainer);
+
+    const char *batch = arena_format(world_arena(), "{\"op\": \"batch\", \"size\": %" PRIu64 "}", plan.batch);
+    const char *text =
+        arena_format(world_arena(), "{\"source\": {\"type\": \"range\", \"stop\": 1}, \"ops\": [%s]}",
+                     plan.batch ? batch : "");
+    struct pipeline pipeline = {0};
+    feedline_error error;
+    REQUIRE(pipeline_parse(text, &(struct pipeline_options){0}, &pipeline, &error) == FEEDLINE_OK, "%s",
+            error.message);
+    struct reading_options options = {
+        .dispatcher = "the dispatcher",
+        .job = {.name = world.is_pool ? "pool" : "", world.data.seed, plan.world_size, world.is_pool},
+        .rank = plan.rank,
+        .tail = plan.tail,
+        .end_epoch = plan.epochs,
+        .keep_alive_ms = world.may_lose_state ? SHORT_KEEP_ALIVE_MS : LONG_KEEP_ALIVE_MS,
+    };
+    options.prefetch = ANY_OF(1, 100000, 1 << 28);
+    options.token_seed = random_next(&world.random);
+    trainer->reading =
+        reading_new(&options, &pipeline, (struct outlet){trainer, send_call, send_fetch, warn, worker_name});
+    REQUIRE(!plan.checkpoint || reading_restore(trainer->reading, plan.checkpoint, &error) == FEEDLINE_OK,
+            "%s", error.message);
+    feedline_stats stats;
+    reading_stats(trainer->reading, &stats);
+    trainer->first_epoch = trainer->epoch = stats.epoch;
+    after(ANY_OF(0, 0, 30, 2000), ask, trainer, 0);
+    return trainer;
+}
+
+void trainers_disturb(void)
+{
+    struct trainer *trainer = trainers.items[between(0, trainers.count - 1)];
+    if (trainer->peer.is_dead)
+        return;
+    /* A pool's first client sees every epoch out. */
+    if (world.is_pool && world.may_lose_state && trainer != trainers.items[0] && one_in(2)) {
+        end(trainer);
+    } else if (one_in(2)) {
+        trace("%s freezes", trainer->peer.name);
+        uint64_t until_ms = world.now_ms + between(100, 4000);
+        trainer->peer.frozen_until_ms = MAX(trainer->peer.frozen_until_ms, until_ms);
+    } else {
+        peer_cut_off(&trainer->peer);
+    }
+}
+
+bool trainers_are_done(void)
+{
+    VEC_EACH (trainer, &trainers)
+        if (!(*trainer)->peer.is_dead)
+            return false;
+    return true;
+}
+
+void trainers_clear(void)
+{
+    VEC_EACH (trainer, &trainers) {
+        reading_free((*trainer)->reading);
+        VEC_FREE(&(*trainer)->values);
+        VEC_FREE(&(*trainer)->elements);
+        free((*trainer)->checkpoint);
+    }
+    VEC_FREE(&trainers);
+}

@@ -1,0 +1,143 @@
+/* A cluster in one thread, on a clock of its own. The dispatcher's state machine and store, the clients'
+ * logic and the wire codec are the real ones; the network, the workers and the faults are made up from a
+ * seed, so any run can be had again. */
+#pragma once
+
+#include "client/reading/reading.h"
+#include "common/order.h"
+#include "common/random.h"
+#include "dispatcher/store.h"
+
+enum { MOST_WORKERS = 8, WORKER_TIMEOUT_MS = 2000, RETENTION_MS = 40000 };
+
+typedef VEC(uint64_t) value_vec;
+
+/* Files, and a pipeline over them. */
+struct data {
+    struct job_facts facts;
+    struct shard_counts counts;
+    bool needs_scans;
+    uint64_t seed, length, position_ns, position_bytes;
+};
+
+struct world {
+    uint64_t seed, now_ms;
+    bool traces;
+    struct random random;
+    struct data data;
+    const char *database;
+
+    uint64_t calm_ms; /* from when nothing goes wrong */
+    bool is_pool;
+    bool may_lose_state; /* of a client, or the database: all that lets a pool repeat an element */
+    uint64_t worker_deaths;
+};
+
+extern struct world world;
+
+/* ---- world.c ---- */
+
+typedef void action(void *subject, uint64_t detail);
+void after(uint64_t delay_ms, action *act, void *subject, uint64_t detail);
+/* Runs the next event. False if there is none. */
+bool world_step(void);
+/* Zeroed, and freed with the world, so that a late event may still look at it. */
+void *world_alloc(size_t size);
+struct arena *world_arena(void);
+void world_clear(void);
+
+uint64_t between(uint64_t least, uint64_t most);
+bool one_in(uint64_t n);
+/* As `one_in`, but never once the world is calm. */
+bool mishap(uint64_t n);
+#define ANY_OF(...) ((uint64_t[]){__VA_ARGS__}[between(0, COUNT_OF(((uint64_t[]){__VA_ARGS__})) - 1)])
+
+PRINTF(1, 2) void trace(const char *format, ...);
+__attribute__((noreturn)) PRINTF(1, 2) void violate(const char *format, ...);
+#define REQUIRE(condition, ...) ((condition) ? (void)0 : violate(__VA_ARGS__))
+
+/* ---- data.c ---- */
+
+void data_invent(struct data *data);
+/* Adds the values of a split's rows, and if `origins` is not NULL, their windows. */
+void data_compute(const struct data *data, uint64_t epoch, struct split split, value_vec *values,
+                  value_vec *origins);
+feedline_parcel *data_serve(const struct data *data, const struct fetch *fetch);
+
+/* ---- network.c ---- */
+
+/* A process that talks to the dispatcher. Nothing reaches it while it is frozen, or once it is dead. */
+struct peer {
+    const char *name;
+    bool is_dead;
+    uint64_t frozen_until_ms;
+    struct link *link;
+    void (*on_reply)(struct peer *peer, struct stub stub, const void *reply, const feedline_error *error);
+};
+
+void peer_call(struct peer *peer, struct stub stub, const void *request);
+void peer_cut_off(struct peer *peer);
+/* False, having put the event off or dropped it, if the peer cannot act now. */
+bool peer_is_awake(const struct peer *peer, action *act, void *subject, uint64_t detail);
+void network_answer(struct rpc_ticket ticket, const void *reply, const struct fault *fault);
+void network_drop_all(void);
+void network_clear(void);
+
+/* ---- service.c: the dispatcher ---- */
+
+void service_start(void *unused, uint64_t detail);
+void service_crash(bool loses_database);
+void service_fill_disk(uint64_t for_ms);
+bool service_is_up(void);
+void service_call(struct rpc_ticket ticket, const void *request);
+void service_link_closed(uint64_t link);
+/* Requires that nothing is left of any job, in memory or on disk. */
+void service_check_reclaimed(void);
+void service_stop(void);
+
+/* ---- workers.c ---- */
+
+void worker_start(void *unused, uint64_t detail);
+/* Does one of them some harm. */
+void workers_disturb(void);
+/* Later, and exactly once, calls `deliver` with a parcel or with an error. */
+void workers_fetch(uint64_t worker_id, const struct fetch *fetch, feedline_delivery *deliver, void *context);
+void workers_check_reclaimed(void);
+void workers_clear(void);
+
+/* ---- trainers.c ---- */
+
+struct trainer_plan {
+    uint64_t batch; /* 0 for no `batch` */
+    uint64_t rank, world_size, epochs, take;
+    feedline_tail tail;
+    const char *checkpoint;
+};
+
+struct handed {
+    uint64_t epoch, first, count; /* in the trainer's values */
+};
+
+struct trainer {
+    struct peer peer;
+    struct trainer_plan plan;
+    struct reading *reading;
+    uint64_t step_ms, wake_ms, first_epoch, epoch;
+    bool is_leaving;
+
+    value_vec values;
+    VEC(struct handed) elements;
+    char *checkpoint; /* from when it stopped */
+    feedline_error failure;
+};
+
+struct trainer *trainer_start(struct trainer_plan plan);
+void trainers_disturb(void);
+bool trainers_are_done(void);
+void trainers_clear(void);
+
+/* ---- scenarios.c ---- */
+
+/* Each runs trainers to their end, and checks what they got. False if a fair failure cut it short. */
+bool run_ranks(void);
+bool run_pool(void);
