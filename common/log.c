@@ -31,6 +31,19 @@ static void write_json(enum log_level level, const char *message)
     fprintf(stderr, "%s\n", text);
 }
 
+/* So that a line break in a name or an error cannot pass for the start of another entry. */
+static char *indent(const char *message)
+{
+    VEC(char) text = {0};
+    for (const char *at = message; *at; at++) {
+        VEC_PUSH(&text, *at);
+        if (at[0] == '\n' && at[1] != ' ')
+            VEC_APPEND(&text, "  ", 2);
+    }
+    VEC_PUSH(&text, '\0');
+    return text.items;
+}
+
 void log_at(enum log_level level, const char *format, ...)
 {
     if (level < settings.least)
@@ -46,5 +59,6 @@ void log_at(enum log_level level, const char *format, ...)
         return;
     }
     text_disarm(message);
-    fprintf(stderr, "%s: %s%s\n", settings.program, level == LOG_LEVEL_WARNING ? "warning: " : "", message);
+    AUTO(free_pointer) char *indented = indent(message);
+    fprintf(stderr, "%s: %s%s\n", settings.program, level == LOG_LEVEL_WARNING ? "warning: " : "", indented);
 }

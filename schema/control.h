@@ -99,7 +99,8 @@ MESSAGE(join_reply, JOIN_REPLY)
     ONE(2, u64, samples)    \
     ONE(3, u64, elapsed_ms) \
     ONE(4, u64, waited_ms)  \
-    ONE(5, u64, skipped)
+    ONE(5, u64, skipped)    \
+    ONE(6, id, loader) /* the same in all its epochs; 0 if this says nothing */
 MESSAGE(progress, PROGRESS)
 
 #define CLIENT_HEARTBEAT(ONE, MANY)                                                               \
@@ -154,10 +155,11 @@ MESSAGE(client_view, CLIENT_VIEW)
     ONE(3, text, reason)
 MESSAGE(remove_task_request, REMOVE_TASK_REQUEST)
 
-#define RELEASE_REQUEST(ONE, MANY) \
-    ONE(1, id, client_id)          \
-    ONE(2, acknowledgement, done)  \
-    ONE(3, fault, fault) /* in the data, if that is why it leaves */
+#define RELEASE_REQUEST(ONE, MANY)                                   \
+    ONE(1, id, client_id)                                            \
+    ONE(2, acknowledgement, done)                                    \
+    ONE(3, fault, fault) /* in the data, if that is why it leaves */ \
+    ONE(4, progress, progress)
 MESSAGE(release_request, RELEASE_REQUEST)
 
 /* ---- From workers ---- */
@@ -216,13 +218,27 @@ MESSAGE(block_name, BLOCK_NAME)
     MANY(3, chore, chores)
 MESSAGE(get_split_reply, GET_SPLIT_REPLY)
 
+#define STAGE_COST(ONE, MANY)                                \
+    ONE(1, text, name)                                       \
+    ONE(2, text, place) /* "source", "ops[2]" or "output" */ \
+    ONE(3, u64, cpu_ns)
+MESSAGE(stage_cost, STAGE_COST)
+
+#define SPLIT_COST(ONE, MANY)                                                   \
+    ONE(1, u64, cpu_ns)                                                         \
+    ONE(2, u64, storage_ns) /* blocked on a disk or a network */                \
+    ONE(3, u64, queued_ns)  /* waiting for a thread, before the elapsed time */ \
+    MANY(4, stage_cost, stages)
+MESSAGE(split_cost, SPLIT_COST)
+
 #define SPLIT_REPORT(ONE, MANY)                             \
     ONE(1, block_name, block)                               \
     ONE(2, u64, rows)                                       \
     ONE(3, u64, skipped)                                    \
     ONE(4, u64, bytes)                                      \
     ONE(5, u64, elapsed_ns) /* 0 if it was already there */ \
-    ONE(6, fault, fault)
+    ONE(6, fault, fault)                                    \
+    ONE(7, split_cost, cost)
 MESSAGE(split_report, SPLIT_REPORT)
 
 #define WORKER_UPDATE(ONE, MANY)    \

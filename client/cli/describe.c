@@ -5,7 +5,8 @@ const struct command describe_command = {
     .name = "feedline describe",
     .operands = "PIPELINE.json | --dataset ID",
     .summary = "Print a dataset's fields and size as JSON.",
-    .details = "It reads no record, so it leaves open what only the data can tell.",
+    .details = "It indexes every file, and workers compute a few records meanwhile. What only reading it all "
+               "could tell, such as the size after a filter, is left open.",
     .flags = (const struct flag[]){SESSION_DATASET_FLAG, SESSION_FLAGS, {NULL}},
 };
 

@@ -187,7 +187,8 @@ bool membership_leave(struct reading *reading, struct pass *pass)
         return true;
     if (may_call(reading)) {
         pass->standing = RELEASING;
-        struct release_request request = {pass->client_id, pass->pool.done, pass->parting_fault};
+        struct release_request request = {pass->client_id, pass->pool.done, pass->parting_fault,
+                                          reading->progress};
         reading->outlet.call(reading->outlet.context, new_stub(reading, CALL_RELEASE_ITERATION_CLIENT, pass),
                              &request);
     }

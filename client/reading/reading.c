@@ -12,6 +12,7 @@ struct reading *reading_new(const struct reading_options *options, struct pipeli
     reading->options = *options;
     reading->outlet = outlet;
     reading->tokens.state = options->token_seed;
+    reading->progress.loader = random_next(&reading->tokens) | 1;
     reading->pipeline = *pipeline;
     *pipeline = (struct pipeline){0};
     reading->place.epoch = options->epoch;
@@ -342,6 +343,10 @@ void reading_stats(const struct reading *reading, feedline_stats *stats)
 
 void reading_set_progress(struct reading *reading, const feedline_stats *stats)
 {
-    reading->progress = (struct progress){stats->position, stats->samples, (uint64_t)(stats->elapsed * 1000),
-                                          (uint64_t)(stats->waited * 1000), stats->skipped};
+    reading->progress = (struct progress){stats->position,
+                                          stats->samples,
+                                          (uint64_t)(stats->elapsed * 1000),
+                                          (uint64_t)(stats->waited * 1000),
+                                          stats->skipped,
+                                          reading->progress.loader};
 }

@@ -198,6 +198,7 @@ static void take_heartbeat(struct machine *machine, struct client *client,
     client->marks_from = beat->marks_from;
     client->wants_length = beat->wants_length;
     client->progress = beat->progress;
+    usage_note_progress(machine, client, &beat->progress, false);
     frontier_forget(&client->frontier, beat->marks_from);
     pool_acknowledge(machine, client, beat->done);
     QUEUE_ADD(machine->hungry_clients, client, hungry_prev, hungry_next);
@@ -243,6 +244,7 @@ void on_RELEASE_ITERATION_CLIENT(struct machine *machine, struct rpc_ticket tick
     struct iteration *iteration = client->iteration;
     const struct job_request *settings = &iteration->job->settings;
     pool_acknowledge(machine, client, request->done);
+    usage_note_progress(machine, client, &request->progress, true);
     /* Ranks and pools need one another. Trainers that merely share work meet the fault in their own time. */
     if (request->fault.status && (settings->world_size > 1 || settings->pool || iteration->num_clients == 1))
         iteration_end(machine, iteration, ITERATION_FAILED, request->fault.message);

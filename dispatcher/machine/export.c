@@ -146,11 +146,11 @@ static json_t *export_tasks(const struct machine *machine)
 
 json_t *machine_export(struct machine *machine, bool live)
 {
-    return json_pack("{sosIsososososo}", "config", message_to_json(&config_type, &machine->config),
-                     "num_active_iterations", (json_int_t)machine->num_active, "workers",
-                     export_workers(machine, live), "datasets", export_datasets(machine), "jobs",
-                     export_jobs(machine, live), "iterations", export_iterations(machine, live), "tasks",
-                     export_tasks(machine));
+    return json_pack("{so*sosIsososososo}", "status", live ? machine_status(machine) : NULL, "config",
+                     message_to_json(&config_type, &machine->config), "num_active_iterations",
+                     (json_int_t)machine->num_active, "workers", export_workers(machine, live), "datasets",
+                     export_datasets(machine), "jobs", export_jobs(machine, live), "iterations",
+                     export_iterations(machine, live), "tasks", export_tasks(machine));
 }
 
 void on_EXPORT(struct machine *machine, struct rpc_ticket ticket, const struct empty *request)

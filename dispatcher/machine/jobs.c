@@ -82,6 +82,7 @@ void job_free(struct machine *machine, struct job *job)
     QUEUE_REMOVE(machine->open_jobs, job, open_prev, open_next);
     HASH_DEL(machine->jobs, job);
     dataset_use(machine, job->dataset, -1);
+    usage_free(&job->usage);
     arena_free(&job->arena);
     free(job);
 }

@@ -70,5 +70,8 @@ void outbox_clear_replies(struct outbox *outbox);
 
 uint64_t machine_num_active_iterations(const struct machine *machine);
 
-/* With `live`, also what is not stored: progress, leases and costs. */
+/* What operators watch, as of the last event: docs/operations.md lists it. */
+json_t *machine_status(struct machine *machine);
+
+/* With `live`, also what is not stored: progress, leases, costs and the status. */
 json_t *machine_export(struct machine *machine, bool live);

@@ -16,6 +16,7 @@
 #include "common/pipeline/pipeline.h"
 #include "common/random.h"
 #include "dispatcher/machine/machine.h"
+#include "dispatcher/machine/usage.h"
 
 #define NO_LINK 0
 
@@ -36,6 +37,7 @@ struct worker {
 
     struct capacity capacity;
     uint64_t num_running;
+    struct worker_usage usage;
     bool alone; /* it is trying a unit that killed two others, and gets nothing else */
     struct holding *holdings;
     struct errand *errands;
@@ -86,6 +88,7 @@ struct job {
         double position_ns, position_bytes, split_ms;
         uint64_t largest_count; /* of the splits measured */
     } cost;
+    struct job_usage usage;
 
     struct job *open_prev, *open_next, *needy_prev, *needy_next;
     UT_hash_handle hh;

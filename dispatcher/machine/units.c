@@ -225,6 +225,7 @@ void on_WORKER_UPDATE(struct machine *machine, struct rpc_ticket ticket, const s
         holding->unit->num_killed = 0;
         stop_running(machine, holding);
         job_measure(holding->unit->iteration->job, report);
+        usage_note_split(machine, worker, holding->unit->iteration->job, report);
     }
     /* A block that a client waits for stays leased: the worker computes it again when it is asked. */
     VEC_EACH (name, &request->evicted) {

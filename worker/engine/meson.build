@@ -2,6 +2,7 @@ worker_sources += files(
   'host.c',
   'listing.c',
   'locator.c',
+  'meter.c',
   'mix.c',
   'parcel.c',
   'pinned.c',

@@ -103,7 +103,7 @@ static inline feedline_status write_bytes(feedline_sample *sample, struct field 
                                           feedline_error *error)
 {
     if (field->deferred)
-        return field->deferred->render(field->deferred, sample, &field->tensor, into, error);
+        return sample_render_into(sample, field, into, error);
     if (field->tensor.size == 8)
         memcpy(into, field->tensor.data, 8);
     else if (field->tensor.size == 4)

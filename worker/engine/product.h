@@ -19,6 +19,7 @@ struct product {
     atomic_uint references;
     struct block block; /* once sealed */
     struct split_outcome outcome;
+    struct split_cost cost;
     size_t bytes; /* of memory held */
 
     VEC(struct growing_column) columns;

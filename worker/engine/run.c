@@ -5,7 +5,7 @@
 
 #include "worker/engine/reader.h"
 
-enum { KEY_OF_SAMPLES = 2, SKIP_NOTES = 5, PREFETCH_RECORDS = 64 };
+enum { KEY_OF_SAMPLES = 2, SKIP_NOTES = 5, PREFETCH_RECORDS = 64, TIMED_POSITIONS = 16 };
 
 typedef VEC(feedline_sample *) sample_vec;
 
@@ -14,6 +14,7 @@ struct runner {
     struct reader reader;
     sample_vec samples, emitted;
     size_t usual_fields;
+    struct meter meter, *timing; /* NULL while the samples are not timed */
 
     /* For the split in progress. */
     const struct run_request *request;
@@ -40,6 +41,7 @@ void runner_free(struct runner *runner)
 {
     arena_free(&runner->arena);
     reader_free(&runner->reader);
+    meter_free(&runner->meter);
     VEC_FREE(&runner->samples);
     VEC_FREE(&runner->emitted);
     free(runner);
@@ -88,7 +90,8 @@ static inline feedline_sample *new_sample(struct runner *runner, uint64_t positi
                                 .capacity = capacity,
                                 .arena = &runner->arena,
                                 .position = position,
-                                .key = key};
+                                .key = key,
+                                .meter = runner->timing};
     return sample;
 }
 
@@ -100,6 +103,7 @@ static inline feedline_status apply_steps(struct runner *runner, const struct st
     for (; step != end && !step->window && !sample->dropped; step++) {
         sample->step = step->place;
         sample->draws = 0;
+        meter_switch(sample->meter, step);
         if (step->type->apply(step->state, sample, error) != FEEDLINE_OK)
             TRY(blame(runner, sample, step, error));
         else if (sample->dropped && !step->changes_count)
@@ -135,6 +139,7 @@ static feedline_status read_position(struct runner *runner, uint64_t position, f
         storage_is_slow(plan->options.storage))
         prefetch(runner, position);
 
+    meter_switch(runner->timing, STAGE_SOURCE);
     struct located where;
     TRY(locator_find(&runner->locator, position, &where, error));
     feedline_sample *sample = new_sample(runner, position, random_derive(runner->key, position));
@@ -198,6 +203,7 @@ static feedline_status apply_window(feedline_window *window, feedline_error *err
         window->samples[i]->draws = 0;
     }
     size_t before = runner->emitted.count;
+    meter_switch(runner->timing, step);
     if (step->type->apply_window(step->state, window, error) != FEEDLINE_OK)
         return runner->blamed ? error->status
                               : error_wrap(error, "the window at position %" PRIu64 ": %s", window->start,
@@ -241,6 +247,7 @@ static feedline_status run_unit(struct runner *runner, uint64_t start, feedline_
     VEC_EACH (step, &plan->steps)
         if (step->window)
             TRY(apply_windows(runner, step, error));
+    meter_switch(runner->timing, STAGE_OUTPUT);
     VEC_EACH (sample, &runner->samples) {
         if (product_append(runner->product, *sample, error) != FEEDLINE_OK)
             TRY(blame(runner, *sample, NULL, error));
@@ -256,8 +263,18 @@ static feedline_status run_units(struct runner *runner, feedline_error *error)
     uint64_t window = request->plan->facts.window;
     if (request->split.start % window || request->split.count > UINT32_MAX)
         return FAIL(error, FEEDLINE_FAILED, "a split must start at a window, and have under 2^32 positions");
-    for (uint64_t start = request->split.start; start < runner->end; start += window)
+    /* The timed units are spread over the split, and spare its first, which opens files. */
+    uint64_t stride = howmany(request->split.count, MAX(window, TIMED_POSITIONS)) | 1,
+             until_timed = stride / 2;
+    for (uint64_t start = request->split.start; start < runner->end; start += window) {
+        runner->timing = until_timed-- ? NULL : &runner->meter;
+        if (runner->timing) {
+            meter_start(runner->timing);
+            until_timed = stride - 1;
+        }
         TRY(run_unit(runner, start, error));
+        meter_switch(runner->timing, STAGE_SOURCE);
+    }
     return FEEDLINE_OK;
 }
 
@@ -273,6 +290,7 @@ feedline_status run_split(struct runner *runner, const struct run_request *reque
     runner->blamed = false;
     locator_init(&runner->locator, plan, request->seed, request->epoch, request->split.mark);
     locator_init(&runner->ahead, plan, request->seed, request->epoch, request->split.mark);
+    meter_begin_split(&runner->meter);
     reader_begin(&runner->reader, plan, &runner->arena);
 
     feedline_status status = run_units(runner, error);
@@ -293,6 +311,8 @@ feedline_status run_split(struct runner *runner, const struct run_request *reque
     }
     if (status != FEEDLINE_OK)
         (*product)->outcome.fault = (struct fault){status, arena_text(&(*product)->arena, error->message)};
+    const char *source = json_text_at(json_object_get(plan->pipeline.root, "source"), "type");
+    (*product)->cost = meter_end_split(&runner->meter, source, &(*product)->arena);
     product_seal(*product);
     return FEEDLINE_OK;
 }

@@ -56,13 +56,22 @@ feedline_status field_check_size(const struct field *field, feedline_error *erro
     return FEEDLINE_OK;
 }
 
+feedline_status sample_render_into(feedline_sample *sample, const struct field *field, void *into,
+                                   feedline_error *error)
+{
+    const struct step *asker = meter_switch(sample->meter, field->deferred->stage);
+    feedline_status status = field->deferred->render(field->deferred, sample, &field->tensor, into, error);
+    meter_switch(sample->meter, asker);
+    return status;
+}
+
 feedline_status sample_render(feedline_sample *sample, struct field *field, feedline_error *error)
 {
     if (!field->deferred)
         return FEEDLINE_OK;
     TRY(field_check_size(field, error));
     void *data = sample_alloc(sample, field->tensor.size);
-    TRY(field->deferred->render(field->deferred, sample, &field->tensor, data, error));
+    TRY(sample_render_into(sample, field, data, error));
     field->tensor.data = data;
     field->deferred = NULL;
     return FEEDLINE_OK;

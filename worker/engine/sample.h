@@ -10,6 +10,7 @@
 
 #include "common/memory.h"
 #include "common/random.h"
+#include "worker/engine/meter.h"
 
 /* The first member of a struct that says how to make the bytes, allocated with `sample_alloc`. Operators
  * that know the struct recognise it by `render`, and may edit it. */
@@ -17,6 +18,7 @@ struct deferred {
     /* Writes all of `tensor->size` bytes. Its errors name the operator at fault. */
     feedline_status (*render)(struct deferred *self, feedline_sample *sample, const feedline_tensor *tensor,
                               void *into, feedline_error *error);
+    const struct step *stage; /* whose time that is: by default the source's */
 };
 
 struct field {
@@ -32,10 +34,11 @@ struct feedline_sample {
     bool dropped;
 
     /* The rest is the engine's. */
-    uint64_t position; /* of its record, or of its window once an operator has seen one */
-    uint64_t key;      /* from which its draws come */
-    uint64_t step;     /* the place of the step that is running */
-    uint64_t draws;    /* in that step so far */
+    uint64_t position;   /* of its record, or of its window once an operator has seen one */
+    uint64_t key;        /* from which its draws come */
+    uint64_t step;       /* the place of the step that is running */
+    uint64_t draws;      /* in that step so far */
+    struct meter *meter; /* NULL unless this sample is timed */
     struct {
         uint32_t leaf;
         bool known; /* a sample made by a window has no record */
@@ -68,6 +71,10 @@ MUST_USE feedline_status sample_need(feedline_sample *sample, const char *name, 
 
 /* A field past LIMIT_RECORD_BYTES is a bad record. */
 MUST_USE feedline_status field_check_size(const struct field *field, feedline_error *error);
+
+/* Writes a deferred field's bytes, and leaves it deferred. */
+MUST_USE feedline_status sample_render_into(feedline_sample *sample, const struct field *field, void *into,
+                                            feedline_error *error);
 
 /* Makes a deferred field's bytes. */
 MUST_USE feedline_status sample_render(feedline_sample *sample, struct field *field, feedline_error *error);

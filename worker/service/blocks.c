@@ -25,7 +25,7 @@ struct held_block {
     struct work work;
     bool computing, leased, served;
     struct product *product;
-    uint64_t bytes, elapsed_ns, touched_ms;
+    uint64_t bytes, submitted_ns, queued_ns, elapsed_ns, touched_ms;
     struct request *requests;
     struct held_block *prev, *next; /* once computed: among the unserved or the served, oldest first */
     UT_hash_handle hh;
@@ -122,6 +122,7 @@ static void compute(struct work *work)
     request.seed = work->job->seed;
     struct runner *runner = borrow_runner(work->worker);
     uint64_t started_ns = clock_ns();
+    block->queued_ns = started_ns - block->submitted_ns;
     work->error.status = run_split(runner, &request, &block->product, &work->error);
     block->elapsed_ns = clock_ns() - started_ns + 1;
     return_runner(work->worker, runner);
@@ -135,6 +136,10 @@ static void report(feedline_worker *worker, struct held_block *block)
         made = (struct split_report){block->name,       outcome->rows,
                                      outcome->skipped,  block_size(&block->product->block),
                                      block->elapsed_ns, {outcome->fault.status}};
+    }
+    if (block->leased && block->product && block->elapsed_ns) {
+        message_copy(&split_cost_type, &block->product->cost, &worker->update_arena, &made.cost);
+        made.cost.queued_ns = block->queued_ns;
     }
     if (block->leased)
         VEC_PUSH(&worker->update.finished, made);
@@ -188,6 +193,7 @@ static struct held_block *ensure(feedline_worker *worker, const struct task_info
     block->task = task;
     block->epoch = task->epoch;
     block->computing = true;
+    block->submitted_ns = clock_ns();
     block->bytes = task->block_bytes;
     block->work.compute = compute;
     block->work.finish = finish;

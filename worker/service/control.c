@@ -114,6 +114,7 @@ void control_flush(feedline_worker *worker)
     if (worker->registered && has_news)
         rpc_call(worker->dispatcher, CALL_WORKER_UPDATE, update, NULL, NULL);
     update->finished.count = update->evicted.count = 0;
+    arena_reset(&worker->update_arena);
     if (worker->registered && !worker->asking_for_splits) {
         worker->asking_for_splits = true;
         rpc_call(worker->dispatcher, CALL_GET_SPLIT, &(struct get_split_request){worker->info.id, capacity},

@@ -76,6 +76,7 @@ struct feedline_worker {
     bool said_so;
     struct loop_timer retry;
     struct worker_update update; /* what it has yet to be told */
+    struct arena update_arena;
 
     struct job *jobs;
     struct task *tasks;

@@ -36,8 +36,7 @@ const feedline_plugin *feedline_worker_local_transfer(const feedline_host *host)
 static void list_offers(text_list *offers)
 {
     AUTO(vec_cleanup)
-    text_list sources = registry_names(REGISTRY_SOURCE),
-              operators = registry_names(REGISTRY_OPERATOR);
+    text_list sources = registry_names(REGISTRY_SOURCE), operators = registry_names(REGISTRY_OPERATOR);
     VEC_EACH (name, &sources)
         if (((const feedline_source *)registry_find(REGISTRY_SOURCE, *name))->schema)
             VEC_PUSH(offers, *name);
@@ -265,6 +264,7 @@ static void free_worker(feedline_worker *worker)
     VEC_FREE(&worker->info.offers);
     VEC_FREE(&worker->update.finished);
     VEC_FREE(&worker->update.evicted);
+    arena_free(&worker->update_arena);
     arena_free(&worker->arena);
     pthread_mutex_destroy(&worker->lock);
     free(worker);

@@ -6,6 +6,7 @@
 #include "worker/storage/pieces.h"
 #include "worker/storage/unpacked.h"
 #include "worker/storage/url.h"
+#include "worker/storage/waits.h"
 
 storage_key file_key(const struct storage *storage, const struct file_info *info)
 {
@@ -42,6 +43,7 @@ feedline_status file_changed(const struct file_info *info, const char *how, feed
 feedline_status file_open(struct storage *storage, const struct file_info *info, feedline_file **file,
                           feedline_error *error)
 {
+    MAY_WAIT();
     feedline_file *opened = file_create(storage, info, NULL);
     feedline_status status =
         opened->is_remote ? storage_verify(storage, info, error) : local_check(opened, error);
@@ -74,6 +76,7 @@ feedline_status file_read(feedline_file *file, uint64_t offset, size_t size, voi
                     file->info.path, file->size, size, offset);
     if (size == 0)
         return FEEDLINE_OK;
+    MAY_WAIT();
     if (file->packing != PACKING_NONE)
         return unpacked_read(file, offset, size, into, error);
     if (file->is_remote)

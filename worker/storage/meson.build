@@ -24,6 +24,7 @@ worker_sources += files(
   'table.c',
   'unpack.c',
   'unpacked.c',
+  'waits.c',
   'walk.c',
 )
 worker_deps += [

@@ -8,6 +8,7 @@
 #include "worker/storage/peers.h"
 #include "worker/storage/unpack.h"
 #include "worker/storage/unpacked.h"
+#include "worker/storage/waits.h"
 
 #define INDEX_FORMAT "index 1"
 
@@ -211,6 +212,7 @@ struct table *shard_table_create(void)
 feedline_status shard_open(struct storage *storage, const struct shard_request *request, struct shard **shard,
                            feedline_error *error)
 {
+    MAY_WAIT();
     const feedline_source *source = request->source;
     storage_key key =
         key_with_text(key_with_text(file_key(storage, request->info), INDEX_FORMAT), source->name);

@@ -12,6 +12,7 @@
 #include "worker/storage/pieces.h"
 #include "worker/storage/remote.h"
 #include "worker/storage/url.h"
+#include "worker/storage/waits.h"
 
 enum {
     /* For the worker's connections and buffers, and for downloads and drafts. */
@@ -112,6 +113,7 @@ void storage_stop(struct storage *storage)
 
 feedline_status storage_verify(struct storage *storage, const struct file_info *info, feedline_error *error)
 {
+    MAY_WAIT();
     /* Every byte of a remote file is fetched on the condition that it is of the listed version. */
     if (url_is_remote(info->path))
         return allow_check(&storage->allow, info->path, error);

@@ -35,7 +35,8 @@ static void update_shape(struct field *field, struct recipe *recipe)
 static struct recipe *attach_recipe(feedline_sample *sample, struct field *field, size_t height, size_t width)
 {
     struct recipe *recipe = sample_alloc(sample, sizeof *recipe);
-    *recipe = (struct recipe){.deferred = {recipe_render},
+    *recipe = (struct recipe){.deferred = {recipe_render, meter_stage(sample->meter)},
+                              .shaped_by = meter_stage(sample->meter),
                               .down = axis_whole((int64_t)height),
                               .across = axis_whole((int64_t)width)};
     field->deferred = &recipe->deferred;
@@ -75,8 +76,16 @@ static feedline_status open_recipe(feedline_sample *sample, struct field *field,
         return start_afresh(sample, field, recipe, error);
     *recipe = CONTAINER_OF(field->deferred, struct recipe, deferred);
     if ((*recipe)->normalization && (*recipe)->normalization->channels_first)
-        return FAIL(error, FEEDLINE_FAILED, "image operators take channels last: put this one before normalize");
+        return FAIL(error, FEEDLINE_FAILED,
+                    "image operators take channels last: put this one before normalize");
     return FEEDLINE_OK;
+}
+
+/* One pass crops, resizes and flips. Its time is the resize's, or else the last of the others'. */
+static void note_shaper(const feedline_sample *sample, struct recipe *recipe)
+{
+    if (!is_resized(recipe))
+        recipe->shaped_by = meter_stage(sample->meter);
 }
 
 static void crop_axis(struct axis *axis, int64_t offset, int64_t count)
@@ -90,6 +99,7 @@ feedline_status recipe_crop(feedline_sample *sample, struct field *field, struct
 {
     struct recipe *recipe;
     TRY(open_recipe(sample, field, &recipe, error));
+    note_shaper(sample, recipe);
     crop_axis(rows_of(recipe), (int64_t)box.top, (int64_t)box.height);
     crop_axis(columns_of(recipe), (int64_t)box.left, (int64_t)box.width);
     update_shape(field, recipe);
@@ -117,6 +127,7 @@ feedline_status recipe_resize(feedline_sample *sample, struct field *field, int6
     TRY(open_recipe(sample, field, &recipe, error));
     if (is_resized(recipe))
         TRY(start_afresh(sample, field, &recipe, error));
+    note_shaper(sample, recipe);
     resize_axis(rows_of(recipe), height);
     resize_axis(columns_of(recipe), width);
     update_shape(field, recipe);
@@ -127,6 +138,7 @@ feedline_status recipe_flip(feedline_sample *sample, struct field *field, feedli
 {
     struct recipe *recipe;
     TRY(open_recipe(sample, field, &recipe, error));
+    note_shaper(sample, recipe);
     columns_of(recipe)->reversed ^= true;
     return FEEDLINE_OK;
 }
@@ -137,6 +149,7 @@ feedline_status recipe_normalize(feedline_sample *sample, struct field *field,
     struct recipe *recipe;
     TRY(open_recipe(sample, field, &recipe, error));
     recipe->normalization = normalization;
+    recipe->normalized_by = meter_stage(sample->meter);
     feedline_tensor *tensor = &field->tensor;
     if (normalization->channels_first) {
         int64_t channels = tensor->rank == 3 ? tensor->shape[2] : 1;

@@ -18,11 +18,12 @@ struct normalization {
 
 struct recipe {
     struct deferred deferred;
-    struct encoded_image file;                 /* the source, if it has a codec, */
-    struct plane pixels;                       /* and otherwise this */
-    struct axis down, across;                  /* of the source */
-    bool transposed;                           /* after that */
-    const struct normalization *normalization; /* last, if any */
+    struct encoded_image file;                    /* the source, if it has a codec, */
+    struct plane pixels;                          /* and otherwise this */
+    struct axis down, across;                     /* of the source */
+    bool transposed;                              /* after that */
+    const struct normalization *normalization;    /* last, if any */
+    const struct step *shaped_by, *normalized_by; /* whose time those parts are, if it is timed */
 };
 
 /* Makes the field the file's pixels, turned by `orientation`. */

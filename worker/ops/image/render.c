@@ -28,8 +28,9 @@ static bool is_just_decoded(const struct recipe *recipe, const struct filter *do
 
 /* `to` has no gaps between its rows. */
 static feedline_status render_axes(const struct recipe *recipe, const struct plane *to, struct arena *scratch,
-                                   feedline_error *error)
+                                   struct meter *meter, feedline_error *error)
 {
+    meter_switch(meter, recipe->shaped_by);
     int64_t reduction = choose_reduction(recipe);
     struct filter down = filter_build(&recipe->down, reduction, scratch);
     struct filter across = filter_build(&recipe->across, reduction, scratch);
@@ -39,7 +40,9 @@ static feedline_status render_axes(const struct recipe *recipe, const struct pla
     if (recipe->file.codec) {
         void *into = is_just_decoded(recipe, &down, &across) ? to->data : NULL;
         struct decode_request request = {(size_t)reduction, box, into, scratch};
+        meter_switch(meter, recipe->deferred.stage);
         TRY_IN(image_decode(&recipe->file, &request, &source, error), error, "decode_image");
+        meter_switch(meter, recipe->shaped_by);
     } else {
         source = plane_part(&recipe->pixels, box);
     }
@@ -59,16 +62,16 @@ static size_t num_pixels_of(const struct recipe *recipe)
 }
 
 static feedline_status render_pixels(const struct recipe *recipe, void *into, struct arena *scratch,
-                                     feedline_error *error)
+                                     struct meter *meter, feedline_error *error)
 {
     size_t height = (size_t)recipe->down.count, width = (size_t)recipe->across.count;
     struct plane stored = plane_over(into, height, width, pixel_size_of(recipe));
     if (!recipe->transposed)
-        return render_axes(recipe, &stored, scratch, error);
+        return render_axes(recipe, &stored, scratch, meter, error);
 
     struct plane upright = plane_over(into, width, height, stored.pixel_size);
     stored.data = arena_alloc(scratch, height * stored.stride);
-    TRY(render_axes(recipe, &stored, scratch, error));
+    TRY(render_axes(recipe, &stored, scratch, meter, error));
     plane_transpose(&stored, &upright);
     return FEEDLINE_OK;
 }
@@ -112,10 +115,11 @@ feedline_status recipe_render(struct deferred *self, feedline_sample *sample, co
     const struct recipe *recipe = CONTAINER_OF(self, struct recipe, deferred);
     AUTO(scratch_end) struct arena *scratch = scratch_begin();
     if (!recipe->normalization)
-        return render_pixels(recipe, into, scratch, error);
+        return render_pixels(recipe, into, scratch, sample->meter, error);
 
     uint8_t *levels = arena_alloc(scratch, num_pixels_of(recipe) * pixel_size_of(recipe));
-    TRY(render_pixels(recipe, levels, scratch, error));
+    TRY(render_pixels(recipe, levels, scratch, sample->meter, error));
+    meter_switch(sample->meter, recipe->normalized_by);
     normalize(recipe->normalization, levels, num_pixels_of(recipe), pixel_size_of(recipe), into);
     return FEEDLINE_OK;
 }

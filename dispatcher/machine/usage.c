@@ -1,0 +1,150 @@
+#include <math.h>
+
+#include "dispatcher/machine/state.h"
+
+static double fading(uint64_t ms)
+{
+    return exp((double)ms / (-1000 * RECENT_SECONDS));
+}
+
+static uint64_t increase(uint64_t from, uint64_t to)
+{
+    return to - MIN(from, to);
+}
+
+static void forget_trainer(struct job_usage *usage, struct trainer *trainer)
+{
+    HASH_DEL(usage->trainers, trainer);
+    DL_DELETE(usage->by_silence, trainer);
+    free(trainer);
+}
+
+static struct trainer *hear_from(const struct machine *machine, struct job_usage *usage, uint64_t loader)
+{
+    struct trainer *trainer;
+    HASH_FIND_ID(usage->trainers, loader, trainer);
+    if (trainer) {
+        DL_DELETE(usage->by_silence, trainer);
+    } else {
+        trainer = NEW(struct trainer);
+        trainer->last.loader = loader;
+        HASH_ADD(hh, usage->trainers, last.loader, sizeof loader, trainer);
+    }
+    trainer->heard_ms = machine->now_ms;
+    DL_APPEND(usage->by_silence, trainer);
+    struct trainer *oldest = usage->by_silence;
+    if (oldest != trainer && machine->now_ms - oldest->heard_ms > machine->config.retention_ms)
+        forget_trainer(usage, oldest);
+    return trainer;
+}
+
+void usage_note_progress(struct machine *machine, const struct client *client,
+                         const struct progress *progress, bool is_leaving)
+{
+    struct job *job = client->iteration->job;
+    struct job_usage *usage = &job->usage;
+    if (!progress->loader)
+        return;
+    struct trainer *trainer = hear_from(machine, usage, progress->loader);
+    const struct progress *last = &trainer->last;
+    if (progress->elapsed_ms < last->elapsed_ms || progress->samples < last->samples)
+        return;
+    /* One that leaves an epoch is already telling of its place in the next. */
+    if (!is_leaving) {
+        usage->epoch = trainer->epoch = client->iteration->key.epoch;
+        usage->position = trainer->position = progress->position;
+    }
+    trainer->rank = client->row.rank;
+
+    uint64_t ms = progress->elapsed_ms - last->elapsed_ms, samples = progress->samples - last->samples;
+    uint64_t waited_ms = increase(last->waited_ms, progress->waited_ms);
+    usage->samples += samples;
+    usage->waited_ms += waited_ms;
+    /* Ranks all pass over the same bad records, and a pool's members over different ones. */
+    usage->skipped = job->settings.pool ? usage->skipped + increase(last->skipped, progress->skipped)
+                                        : MAX(usage->skipped, progress->skipped);
+
+    /* The first report after a restart may cover days, and must not take days to fade. */
+    double kept = fading(ms), weight = MIN(1000 * RECENT_SECONDS / (double)MAX(ms, 1), 1);
+    trainer->samples = trainer->samples * kept + (double)samples * weight;
+    trainer->seconds = trainer->seconds * kept + (double)ms / 1e3 * weight;
+    trainer->waited = trainer->waited * kept + (double)waited_ms / 1e3 * weight;
+    trainer->last = *progress;
+}
+
+/* Most splits list the same stages in the same order, so `guess` is usually right. */
+static struct stage_usage *stage_of(struct job_usage *usage, const struct stage_cost *cost, size_t guess)
+{
+    for (size_t i = 0; i < usage->stages.count; i++) {
+        struct stage_usage *stage = &usage->stages.items[(guess + i) % usage->stages.count];
+        if (text_equal(stage->place, cost->place))
+            return stage;
+    }
+    if (usage->stages.count > LIMIT_OPERATORS + 1)
+        return NULL;
+    size_t at = MIN(guess, usage->stages.count);
+    VEC_INSERT(&usage->stages, at, (struct stage_usage){xstrdup(cost->name), xstrdup(cost->place)});
+    return &usage->stages.items[at];
+}
+
+static void note_stages(struct job_usage *usage, const stage_cost_list *costs, double kept)
+{
+    VEC_EACH (stage, &usage->stages)
+        stage->cpu *= kept;
+    for (size_t i = 0; i < MIN(costs->count, LIMIT_OPERATORS + 2); i++) {
+        struct stage_usage *stage = stage_of(usage, &costs->items[i], i);
+        if (!stage)
+            continue;
+        stage->cpu += (double)costs->items[i].cpu_ns / 1e9;
+        stage->total_cpu += (double)costs->items[i].cpu_ns / 1e9;
+    }
+}
+
+void usage_note_split(struct machine *machine, struct worker *worker, struct job *job,
+                      const struct split_report *report)
+{
+    if (!report->elapsed_ns)
+        return;
+    double seconds = (double)report->elapsed_ns / 1e9,
+           kept = fading(machine->now_ms - worker->usage.measured_ms);
+    worker->usage = (struct worker_usage){machine->now_ms, worker->usage.running * kept + seconds,
+                                          worker->usage.queued * kept + (double)report->cost.queued_ns / 1e9};
+
+    /* Only these sums' ratios matter. They outlast a pause, or the one split after it would be all there is.
+     */
+    struct job_usage *usage = &job->usage;
+    kept = fading(MIN(machine->now_ms - usage->measured_ms, (uint64_t)(1000 * RECENT_SECONDS)));
+    usage->measured_ms = machine->now_ms;
+    usage->rows = usage->rows * kept + (double)report->rows;
+    usage->seconds = usage->seconds * kept + seconds;
+    usage->cpu = usage->cpu * kept + (double)report->cost.cpu_ns / 1e9;
+    usage->storage = usage->storage * kept + (double)report->cost.storage_ns / 1e9;
+    note_stages(usage, &report->cost.stages, kept);
+}
+
+struct worker_load usage_of_worker(const struct machine *machine, const struct worker *worker)
+{
+    const struct worker_usage *usage = &worker->usage;
+    double threads = (double)worker->info.threads;
+    /* What the sums would be if every thread had been at work since it joined. */
+    double full = threads * RECENT_SECONDS * (1 - fading(increase(worker->since_ms, machine->now_ms) + 1));
+    double kept = fading(machine->now_ms - usage->measured_ms), held = usage->running + usage->queued;
+    struct worker_load load = {MIN(usage->running * kept / full, 1), MIN(held * kept / full, 1), threads};
+    /* A split that takes long has yet to show in the sums. */
+    load.claimed = MAX(load.claimed, MIN((double)worker->num_running / threads, 1));
+    /* At full load it holds one split more than it has threads. */
+    if (held > 0)
+        load.threads = MIN((threads + 1) * usage->running / held, threads);
+    return load;
+}
+
+void usage_free(struct job_usage *usage)
+{
+    while (usage->by_silence)
+        forget_trainer(usage, usage->by_silence);
+    VEC_EACH (stage, &usage->stages) {
+        free(stage->name);
+        free(stage->place);
+    }
+    VEC_FREE(&usage->stages);
+}
