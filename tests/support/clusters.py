@@ -13,6 +13,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("FEEDLINE_BUILD", ROOT / "build")).resolve()
 PROGRAM_FOLDERS = [BUILD / "client/cli", BUILD / "dispatcher", BUILD / "worker"]
+TROUBLE = "--plugin", BUILD / "tests/support/trouble.so"
 
 # Every wait ends on its event. This only bounds a failing test, so it suits a loaded machine under TSan.
 PATIENCE = 60
@@ -31,6 +32,11 @@ def pipeline(source, *ops, **settings):
 
 def batch(size, **settings):
     return {"op": "batch", "size": size, **settings}
+
+
+def trouble(**settings):
+    """The operator of trouble.c, for workers that have the flags `TROUBLE`."""
+    return {"op": "trouble", **settings}
 
 
 def column(elements, field="id"):

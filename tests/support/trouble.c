@@ -1,0 +1,77 @@
+/* A plugin for tests and benchmarks. Its operator, `trouble`, leaves samples as they are, and on the way:
+ *
+ *     sleep       sleeps for this many seconds a sample, in place of working
+ *     crash_at    kills its worker at the sample with this `id`
+ *     hang_at     stops for a minute at that sample, in a worker whose environment has TROUBLE_HANGS
+ *     draws       if 1, adds the sample's first random draw as `draw` */
+#include <feedline/plugin.h>
+
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static const feedline_host *host;
+
+struct trouble {
+    double sleep;
+    int64_t crash_at, hang_at;
+    bool draws;
+};
+
+static feedline_status create(feedline_setup *setup, void **state, feedline_error *error)
+{
+    struct trouble *trouble = *state = malloc(sizeof *trouble);
+    if (!trouble)
+        return host->fail(error, FEEDLINE_FAILED, "out of memory");
+    *trouble =
+        (struct trouble){host->setup_number(setup, "sleep"), (int64_t)host->setup_number(setup, "crash_at"),
+                         getenv("TROUBLE_HANGS") ? (int64_t)host->setup_number(setup, "hang_at") : -1,
+                         host->setup_number(setup, "draws") != 0};
+    if (trouble->draws)
+        host->setup_declare(setup, "draw", &(feedline_field_type){FEEDLINE_UINT64});
+    return FEEDLINE_OK;
+}
+
+static feedline_status apply(void *state, feedline_sample *sample, feedline_error *error)
+{
+    const struct trouble *trouble = state;
+    const feedline_tensor *field;
+    int64_t id = INT64_MAX;
+    if ((trouble->crash_at >= 0 || trouble->hang_at >= 0) &&
+        host->sample_get(sample, "id", &field, error) == FEEDLINE_OK)
+        memcpy(&id, field->data, sizeof id);
+    if (id == trouble->crash_at)
+        raise(SIGKILL);
+    if (id == trouble->hang_at)
+        sleep(60);
+    if (trouble->sleep > 0)
+        usleep((useconds_t)(trouble->sleep * 1e6));
+    if (trouble->draws) {
+        uint64_t *draw = host->sample_alloc(sample, sizeof *draw);
+        *draw = host->sample_random(sample);
+        host->sample_set(sample, "draw", &(feedline_tensor){FEEDLINE_UINT64, 0, draw, sizeof *draw});
+    }
+    return FEEDLINE_OK;
+}
+
+static const feedline_operator trouble = {
+    .size = sizeof trouble,
+    .name = "trouble",
+    .schema = "{\"additionalProperties\": false, \"properties\": {"
+              "  \"sleep\": {\"type\": \"number\", \"default\": 0},"
+              "  \"crash_at\": {\"type\": \"integer\", \"default\": -1},"
+              "  \"hang_at\": {\"type\": \"integer\", \"default\": -1},"
+              "  \"draws\": {\"type\": \"integer\", \"default\": 0}}}",
+    .create = create,
+    .destroy = free,
+    .apply = apply,
+};
+
+const feedline_plugin *feedline_plugin_entry(const feedline_host *given)
+{
+    static const feedline_operator *const operators[] = {&trouble, NULL};
+    static const feedline_plugin plugin = {.abi = FEEDLINE_PLUGIN_ABI, .operators = operators};
+    host = given ? given : host;
+    return &plugin;
+}
