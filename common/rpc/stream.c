@@ -338,9 +338,8 @@ void stream_close(struct stream *stream)
         nng_stream_close(stream->connection);
     end_operation(&stream->sending);
     end_operation(&stream->receiving);
-    /* The dialer first: the connection shares it through a count that ThreadSanitizer cannot see. */
-    nng_stream_dialer_free(stream->dialer);
     nng_stream_free(stream->connection);
+    nng_stream_dialer_free(stream->dialer);
     pthread_mutex_destroy(&stream->mutex);
     loop_post(stream->loop, free, stream); /* after the reports that are still queued */
     loop_release(stream->loop);
