@@ -3,6 +3,7 @@
 
 #include "client/element_parts.h"
 #include "common/limits.h"
+#include "common/pipeline/pad_value.h"
 
 /* The shape that every sample is padded to: the largest in each dimension, or `pad_to` in the first. */
 static feedline_status choose_shape(const feedline_field *field, const json_t *batch, int64_t *shape,
@@ -58,12 +59,8 @@ static feedline_status pad_numbers(struct element *element, size_t at, const int
     feedline_field *field = &element->fields[at];
     const feedline_tensor *rows = field->tensors;
     uint64_t item;
-    long double number = json_is_integer(value) ? (long double)json_integer_value(value)
-                         : json_is_real(value)  ? json_real_value(value)
-                                                : json_is_true(value);
-    if (json_is_string(value) || !item_store(rows->dtype, number, &item))
-        return FAIL(error, FEEDLINE_FAILED, "its \"pad\" value is not one that %s can hold",
-                    dtype_name(rows->dtype));
+    if (pad_value_store(value, rows->dtype, &item, error) != FEEDLINE_OK)
+        return error->status = FEEDLINE_FAILED;
 
     size_t row_size = shape_items(rows->rank, shape) * dtype_size(rows->dtype);
     feedline_tensor *padded = &element->tensors[at];

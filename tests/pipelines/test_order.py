@@ -2,7 +2,6 @@
 
 import json
 import random
-import resource
 from collections import Counter
 
 import pytest
@@ -149,17 +148,3 @@ def test_a_random_pipeline_gives_the_same_for_any_split_size(run, tmp_path, seed
     ]
     ops += rng.sample(choices, rng.randint(0, 4))
     assert run.at_any_split_size(source, *ops, on_error="skip", seed=seed, epoch=seed % 3)
-
-
-@pytest.mark.heavy
-@pytest.mark.parametrize(("kind", "field"), [("lines", "text"), ("files", "data")])
-def test_100_000_files_need_no_more_than_1024_descriptors(run, tmp_path, kind, field):
-    for i in range(100_000):
-        (tmp_path / f"{i}.txt").write_text(str(i))
-    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (1024, limits[1]))
-    try:
-        samples = run({"type": kind, "files": "*.txt"}, SHUFFLE, split=4096)
-    finally:
-        resource.setrlimit(resource.RLIMIT_NOFILE, limits)
-    assert sorted(int(sample[field]) for sample in samples) == list(range(100_000))

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "common/limits.h"
+#include "common/pipeline/pad_value.h"
 #include "common/registry.h"
 #include "common/rpc/message.h"
 #include "worker/engine/mix.h"
@@ -74,6 +75,8 @@ static feedline_status check_padded_fields(struct plan *plan, json_t *batch, fee
         if (type.rank == 0)
             return FAIL(error, FEEDLINE_INVALID, "field \"%s\" is a single value, so it cannot be padded",
                         name);
+        if (type.dtype != FEEDLINE_ANY_DTYPE)
+            TRY_IN(pad_value_store(value, type.dtype, &(uint64_t){0}, error), error, "field \"%s\"", name);
     }
     return FEEDLINE_OK;
 }

@@ -1,0 +1,111 @@
+"""When files are indexed, what a reader waits for, and what it is shown meanwhile."""
+
+import json
+import os
+import pty
+import select
+import threading
+from functools import partial
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+from clusters import PATIENCE, batch, column, pipeline
+
+FILES, LINES = 12, 2000
+
+
+class HoldingHandler(BaseHTTPRequestHandler):
+    """Tells any file's size, but holds back the content of some until they are released."""
+
+    def do_GET(self):
+        content = (self.server.folder / self.path[1:]).read_bytes()
+        first, last = map(int, self.headers["Range"].removeprefix("bytes=").split("-"))
+        if last > 0 and self.path[1:] in self.server.held:
+            self.server.released.wait()
+        part = content[first : last + 1]
+        self.send_response(206)
+        self.send_header("Content-Range", f"bytes {first}-{first + len(part) - 1}/{len(content)}")
+        self.send_header("Content-Length", str(len(part)))
+        self.send_header("ETag", '"1"')
+        self.end_headers()
+        self.wfile.write(part)
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def site(tmp_path):
+    """Serves files 0 to 11, whose lines are "FILE LINE"."""
+    for file in range(FILES):
+        (tmp_path / str(file)).write_text("".join(f"{file} {line}\n" for line in range(LINES)))
+    with ThreadingHTTPServer(("127.0.0.1", 0), HoldingHandler) as server:
+        server.folder, server.held, server.released = tmp_path, set(), threading.Event()
+        server.source = {
+            "type": "lines",
+            "files": f"http://127.0.0.1:{server.server_port}/{{0..{FILES - 1}}}",
+        }
+        threading.Thread(target=partial(server.serve_forever, 0.01)).start()
+        yield server
+        server.released.set()
+        server.shutdown()
+
+
+@pytest.mark.parametrize("order", [[], [{"op": "shuffle", "shards": 3}]], ids=["in order", "by shards"])
+def test_the_first_batch_waits_only_for_the_first_files(cluster, site, order):
+    cluster.up()
+    local = {"type": "lines", "files": f"{{0..{FILES - 1}}}"}
+    expected = cluster.read(pipeline(local, *order, batch(100)))
+    first_files = {text.split()[0] for text in column(expected, "text")[: 3 * LINES]}
+    site.held = {str(file) for file in range(FILES)} - first_files
+    assert len(site.held) == FILES - 3
+
+    reader = cluster.reader(pipeline(site.source, *order, batch(100)), "--step-time", 0.001)
+    early = reader.lines(1)
+    site.released.set()
+    assert list(map(json.loads, early + reader.rest())) == expected
+
+
+def test_a_terminal_shows_how_many_files_are_indexed(cluster, site):
+    site.held = {str(FILES - 1)}
+    screen, terminal = pty.openpty()
+    reader = cluster.feedline("read", pipeline(site.source, "shuffle", batch(100)), stderr=terminal)
+    shown = b""
+    while b"of 12 files" not in shown:
+        assert select.select([screen], [], [], PATIENCE)[0], shown
+        shown += os.read(screen, 4096)
+        assert len(shown) < 50_000
+    assert b"\rindexing  [" in shown
+    site.released.set()
+    assert f"samples   {FILES * LINES}" in reader.rest()
+    os.close(terminal)
+    os.close(screen)
+
+
+def test_a_later_cluster_reuses_an_index_until_its_file_changes(cluster):
+    path = cluster.folder / "a.txt"
+    path.write_text("a\nb\n")
+    definition = pipeline({"type": "lines", "files": "a.txt"})
+    assert column(cluster.read(definition), "text") == ["a", "b"]
+
+    # With the size and the time kept, only a new scan could find that the lines have moved.
+    written = path.stat().st_mtime_ns
+    path.write_text("abc\n")
+    os.utime(path, ns=(written, written))
+    assert column(cluster.read(definition), "text") == ["ab", "c"]
+    os.utime(path, ns=(written, written + 10**9))
+    assert column(cluster.read(definition), "text") == ["abc"]
+
+
+@pytest.mark.heavy
+def test_100_000_files_need_no_more_than_1024_descriptors(cluster):
+    for i in range(100_000):
+        (cluster.folder / f"{i}.txt").write_text(f"{i}\n")
+    cluster.dispatcher()
+    limited = "sh", "-c", 'ulimit -n 1024 && exec "$@"', "sh"
+    for _ in range(2):
+        cluster.server(*limited, "feedline-worker", "--dispatcher", cluster.address)
+    reader = cluster.reader(pipeline({"type": "lines", "files": "*.txt"}, "shuffle", batch(1000)))
+    lines = reader.communicate(timeout=20 * PATIENCE)[0].splitlines()
+    assert reader.returncode == 0, reader.log
+    assert sorted(map(int, column(map(json.loads, lines), "text"))) == list(range(100_000))
