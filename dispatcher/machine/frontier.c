@@ -42,8 +42,10 @@ void frontier_count(struct machine *machine, struct iteration *iteration, struct
 {
     struct job *job = iteration->job;
     const struct job_facts *facts = &job->plan.facts;
-    if (frontier->counted_all || frontier->counted.start > position)
+    bool owes_scans = frontier->scan_from && frontier->position >= frontier->scan_from;
+    if (frontier->counted_all || (frontier->counted.start > position && !owes_scans))
         return;
+    bool is_first = !frontier->marks.count;
     bool all_known = job->counts.num_known == job->counts.num_shards;
     if (facts->mixed && !all_known) {
         job_want_all_counts(machine, job);
@@ -67,7 +69,9 @@ void frontier_count(struct machine *machine, struct iteration *iteration, struct
     frontier->counted_all = next->group >= order.num_groups;
     frontier->stuck = any_failed(job, missing);
     want_scans(machine, job, missing);
-    if (all_known || order.whole)
+    /* The first steps go ahead of the scans of later files, which would take every thread. */
+    frontier->scan_from = is_first && next->start > position ? position : 0;
+    if (all_known || order.whole || frontier->scan_from)
         return;
     uint64_t lacking = position - MIN(position, next->start);
     uint64_t typical = next->group ? MAX(next->start / next->group, 1) : UINT64_MAX;

@@ -106,7 +106,8 @@ struct frontier {
     mark_list marks;     /* of groups that are not empty */
     struct mark counted; /* the first group that has not been counted */
     bool counted_all;
-    bool stuck; /* on a shard whose scan failed */
+    bool stuck;         /* on a shard whose scan failed */
+    uint64_t scan_from; /* if not 0, later shards are not scanned until `position` is here */
 };
 
 struct epoch_key {
