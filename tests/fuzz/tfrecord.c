@@ -62,11 +62,16 @@ static size_t count_sound_records(const uint8_t *bytes, size_t size)
     return sound;
 }
 
+static void append_bytes(byte_list *file, const void *data, size_t size)
+{
+    VEC_APPEND(file, data, size);
+}
+
 static void append_checksummed(byte_list *file, const void *data, size_t size)
 {
     uint32_t checksum = tfrecord_checksum(data, size);
-    VEC_APPEND(file, data, size);
-    VEC_APPEND(file, &checksum, sizeof checksum);
+    append_bytes(file, data, size);
+    append_bytes(file, &checksum, sizeof checksum);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -103,7 +103,8 @@ static void group_parts(part_list *parts, group_list *groups)
         group->count++;
         group->earliest = MIN(group->earliest, part->member);
     }
-    qsort(groups->items, groups->count, sizeof *groups->items, compare_groups);
+    if (groups->count)
+        qsort(groups->items, groups->count, sizeof *groups->items, compare_groups);
 }
 
 static void write_table(feedline_index *index, group_list *groups)

@@ -221,7 +221,7 @@ static feedline_status put_integers(struct sink *sink, struct span run, feedline
 static feedline_status put_values(struct sink *sink, struct runs runs, feedline_error *error)
 {
     for (struct span run; next_run(&runs, &run);) {
-        if (runs.kind == FEATURE_BYTES) {
+        if (runs.kind == FEATURE_BYTES && sink->offsets) {
             TRY(check_text(sink->dtype, run, error));
             put_text(sink, run.at, span_size(run));
         } else {
