@@ -9,7 +9,7 @@ import subprocess
 import termios
 
 import pytest
-from clusters import batch, children_of, column, counting, pipeline, wait_until
+from clusters import batch, column, counting, pipeline, wait_until
 from PIL import Image
 
 
@@ -123,9 +123,13 @@ def test_a_killed_workers_tokens_come_back(cluster, tmp_path, start_load, spec):
     assert max(event["owned"] for event in events(tmp_path / "b.jsonl")) == 4
 
 
-def test_up_puts_its_workers_in_one_pool(cluster):
-    up = cluster.up("--workers", 2)
-    workers = [words for words in children_of(up.pid).values() if words[0].endswith("feedline-worker")]
-    first, second = (word for words in workers for word in words if word.startswith("--jobserver="))
-    assert first == second
-    assert first.startswith("--jobserver=sem:v2-")
+def test_up_keeps_its_workers_within_the_cores(cluster, tmp_path, start_load):
+    cluster.up("--workers", 2, "--", "--threads=1024", "--event-log=log")
+    reader = start_load()
+    log = tmp_path / "log"
+    wait_until(
+        lambda: len({event["pid"] for event in events(log) if event["pending"] and not event["free"]}) == 2
+    )
+    reader.end()
+    slots = max(events(log)[0]["cores"], 2)
+    assert max(event["owned"] for event in events(log)) <= slots - 1, "the other worker keeps one"

@@ -71,7 +71,7 @@ def shared_mappings(program):
     return {row[5] for row in rows if row[1].endswith("s") or row[-1].startswith(("/dev/shm", "/memfd"))}
 
 
-def test_shared_memory_has_no_name_to_leave_behind_and_needs_no_dev_shm(cluster, bulk):
+def test_shared_memory_has_no_name_to_leave_behind(cluster, bulk):
     cluster.dispatcher()
     worker = cluster.worker()
     reader = cluster.reader(bulk, "--transfer", "shm", "--format", "digest", "--step-time", 60)
@@ -80,6 +80,37 @@ def test_shared_memory_has_no_name_to_leave_behind_and_needs_no_dev_shm(cluster,
         assert {name for name in shared_mappings(program) if "gconv" not in name} == {
             "/memfd:feedline (deleted)"
         }
+
+
+def in_container(mount):
+    """The words that run a command with a mount of its own."""
+    words = ["unshare", "--map-root-user", "--mount", "sh", "-c", f'mount {mount} && exec "$@"', "sh"]
+    if subprocess.run([*words, "true"], capture_output=True).returncode != 0:
+        pytest.skip("this user may not make mount namespaces")
+    return words
+
+
+def test_containers_with_tiny_separate_dev_shm_share_memory(cluster, bulk):
+    container = in_container("-t tmpfs -o size=4k tmpfs /dev/shm")
+    cluster.dispatcher()
+    cluster.server(*container, "feedline-worker", "--dispatcher", cluster.address)
+    read = "feedline", "read", cluster.pipeline_file(bulk), "--dispatcher", cluster.address, "--format=digest"
+    assert cluster.start(*container, *read, "--transfer=shm").rest() == cluster.digests(
+        bulk, "--transfer=tcp"
+    )
+
+
+def test_auto_takes_tcp_to_another_host_and_says_why(cluster):
+    (cluster.folder / "boot_id").write_text("another-boot")
+    other_host = in_container(f"--bind '{cluster.folder}/boot_id' /proc/sys/kernel/random/boot_id")
+    cluster.dispatcher()
+    worker = cluster.server(*other_host, "feedline-worker", "--dispatcher", cluster.address)
+    reader = cluster.reader(counting(3))
+    assert len(reader.rest()) == 3
+    assert (
+        f"using tcp for worker {worker.address}, in place of shm: the worker is on another host" in reader.log
+    )
+    cluster.expect_timeout(counting(3), "on another host", "--transfer", "shm")
 
 
 def test_a_killed_readers_loans_end(cluster, bulk):
