@@ -21,7 +21,7 @@ if get_option('python')
   package_dir = python.get_install_dir() / 'feedline'
   bin_dir = package_dir / 'bin'
   lib_dir = package_dir / 'lib'
-  include_dir = package_dir / 'include' / 'feedline'
+  include_dir = package_dir / 'include' / 'feedline' # for install_data: install_headers cannot reach a wheel
   bin_to_lib = '../lib'
   lib_to_bin = '../bin'
 

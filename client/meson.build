@@ -26,7 +26,7 @@ libfeedline = shared_library('feedline',
   dependencies: [client_logic, cc.find_library('dl')],
   soversion: 0, install: true, install_dir: lib_dir)
 feedline = declare_dependency(link_with: libfeedline, include_directories: includes)
-install_headers('include/feedline/client.h', install_dir: include_dir)
+install_data('include/feedline/client.h', install_dir: include_dir)
 
 subdir('cli')
 if get_option('python') or get_option('python_in_place') != ''

@@ -29,4 +29,4 @@ common = declare_dependency(
   include_directories: includes,
   dependencies: common_deps)
 
-install_headers('include/feedline/base.h', 'include/feedline/plugin.h', install_dir: include_dir)
+install_data('include/feedline/base.h', 'include/feedline/plugin.h', install_dir: include_dir)

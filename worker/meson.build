@@ -24,4 +24,4 @@ endif
 documented_programs += executable('feedline-worker', 'main.c', dependencies: feedline_worker,
   install: true, install_dir: bin_dir, install_rpath: program_rpath)
 
-install_headers('include/feedline/worker.h', install_dir: include_dir)
+install_data('include/feedline/worker.h', install_dir: include_dir)

@@ -1,17 +1,17 @@
 """Races `from_indexable` against PyTorch's DataLoader, on the same datasets, transforms and cores.
 
-    python tests/bench/indexable.py [--photos FOLDER] [--seconds 5] [--rounds 3]
+    python tests/bench/indexable.py [--photos FOLDER] [--seconds 3] [--rounds 3]
 
-It needs torch, torchvision and an installed feedline. Each trial is a fresh process, and the two take turns.
+It needs torch, torchvision and feedline. Each trial is a process of its own, and the two take turns.
 The last line printed is JSON.
 """
 
 import argparse
 import io
 import json
+import multiprocessing
 import os
 import statistics
-import subprocess
 import sys
 import time
 from pathlib import Path
@@ -64,14 +64,20 @@ def recipe(crop):
 
 
 WORKLOADS = {"photos": Photos, "thumbnails": Thumbnails}
-SYSTEMS = {
-    "feedline": lambda rows: fl.Loader(
-        fl.from_indexable(rows).shuffle().batch(BATCH_SIZE), workers=CORES, output="torch"
-    ),
-    "dataloader": lambda rows: torch.utils.data.DataLoader(
-        rows, BATCH_SIZE, shuffle=True, num_workers=CORES, persistent_workers=True
-    ),
-}
+
+
+def feedline(rows, workers):
+    return fl.Loader(fl.from_indexable(rows).shuffle().batch(BATCH_SIZE), workers=workers, output="torch")
+
+
+def dataloader(rows, workers):
+    return torch.utils.data.DataLoader(
+        rows, BATCH_SIZE, shuffle=True, num_workers=workers, persistent_workers=True, prefetch_factor=4
+    )
+
+
+# DataLoader's workers take turns, so one more than there are cores sometimes fills the gaps.
+ENTRANTS = [(feedline, CORES), (dataloader, CORES), (dataloader, CORES + 1)]
 
 
 def batches(loader):
@@ -79,41 +85,69 @@ def batches(loader):
         yield from loader
 
 
-def trial(system, workload, flags):
-    """Samples a second."""
-    stream = batches(SYSTEMS[system](WORKLOADS[workload](flags.photos)))
+def cpu_seconds(pid):
+    """Of a process and its living descendants."""
+    user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2].split()[11:13]
+    lists = Path(f"/proc/{pid}/task").glob("*/children")
+    children = [child for listed in lists for child in listed.read_text().split()]
+    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK") + sum(map(cpu_seconds, children))
+
+
+def trial(loader, seconds):
+    """Samples a second, and microseconds of CPU for each."""
+    torch.set_num_threads(1)
+    stream = batches(loader)
     next(stream)
-    for span in (flags.seconds / 2, flags.seconds):  # the first drains what was prefetched
-        count, start = 0, time.perf_counter()
+    for span in (seconds / 2, seconds):  # the first lets every worker start, and drains what was prefetched
+        count, cpu, start = 0, cpu_seconds(os.getpid()), time.perf_counter()
         while (elapsed := time.perf_counter() - start) < span:
             images, labels = next(stream)
             images.numpy().reshape(-1)[::1024].sum()  # touches every page
             count += len(labels)
-    return count / elapsed
+    return count / elapsed, (cpu_seconds(os.getpid()) - cpu) / count * 1e6
+
+
+def trial_in_child(make_loader, rows, workers, seconds):
+    """A fork, which spares each trial the import of torch."""
+    results, sender = multiprocessing.Pipe(duplex=False)
+    child = multiprocessing.get_context("fork").Process(
+        target=lambda: sender.send(trial(make_loader(rows, workers), seconds))
+    )
+    child.start()
+    sender.close()
+    child.join()
+    return results.recv()
+
+
+def race(rows, flags):
+    """Each system's medians, with its fastest number of workers."""
+    trials = {entrant: [] for entrant in ENTRANTS}
+    for _ in range(flags.rounds):
+        for (make_loader, workers), seen in trials.items():
+            seen.append(trial_in_child(make_loader, rows, workers, flags.seconds))
+    results = []
+    for (make_loader, workers), seen in trials.items():
+        rate, cpu = (round(statistics.median(column)) for column in zip(*seen, strict=True))
+        print(f"  {make_loader.__name__}, {workers} workers: {rate:,} samples a second, {cpu:,} µs of CPU each")
+        results.append((rate, make_loader.__name__))
+    return {system: rate for rate, system in sorted(results)}
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--photos", type=Path, help="a folder of JPEGs; by default they are synthetic")
-    parser.add_argument("--seconds", type=float, default=5)
+    parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
+    parser.add_argument("--seconds", type=float, default=3)
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--trial", nargs=2, help=argparse.SUPPRESS)
     flags = parser.parse_args()
-    if flags.trial:
-        print(trial(*flags.trial, flags))
-        return
+    sys.stdout.reconfigure(line_buffering=True)
 
-    medians = {}
-    for workload in WORKLOADS:
-        rates = {system: [] for system in SYSTEMS}
-        for _ in range(flags.rounds):
-            for system, seen in rates.items():
-                command = [sys.executable, *sys.argv, "--trial", system, workload]
-                seen.append(float(subprocess.check_output(command)))
-        ours, theirs = (statistics.median(seen) for seen in rates.values())
-        medians[workload] = {"feedline": round(ours), "dataloader": round(theirs)}
-        print(f"{workload}: {ours:,.0f} against {theirs:,.0f} samples a second, {ours / theirs:.2f} times")
-    print(json.dumps(medians))
+    results = {}
+    for workload in flags.workloads:
+        print(workload)
+        best = results[workload] = race(WORKLOADS[workload](flags.photos), flags)
+        print(f"  {best['feedline'] / best['dataloader']:.2f} times DataLoader's best")
+    print(json.dumps(results))
 
 
 if __name__ == "__main__":

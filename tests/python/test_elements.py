@@ -46,7 +46,7 @@ def test_text_and_ragged_fields_are_lists(read, tmp_path):
 
 @pytest.mark.parametrize("transfer", ["tcp", "shm"])
 def test_arrays_are_views_that_are_the_callers_own(open_loader, arrays, transfer):
-    images = np.random.default_rng(0).integers(0, 256, (32, 100, 100), np.uint8)
+    images = np.random.default_rng(0).integers(0, 256, (32, 28, 28), np.uint8)
     with open_loader(arrays(image=images, label=np.arange(32)).batch(4), transfer=transfer) as loader:
         for batch in loader:
             batch["image"][:] = 0
@@ -56,6 +56,11 @@ def test_arrays_are_views_that_are_the_callers_own(open_loader, arrays, transfer
     np.testing.assert_array_equal(np.concatenate([batch["image"] for batch in kept]), images)
     assert not kept[0]["image"].flags.owndata
     assert kept[0]["label"].flags.owndata, "keeping labels must not keep the images"
+
+
+def test_none_of_many_similar_fields_is_copied(read, arrays):
+    (batch,) = read(arrays(**{f"column{n}": np.arange(8) for n in range(40)}).batch(8))
+    assert not any(array.flags.owndata for array in batch.values())
 
 
 def test_a_loader_keeps_no_element(open_loader):

@@ -1,8 +1,8 @@
 #include "native.h"
 
 /* A view keeps its whole element alive. People keep an epoch's labels, and should not thereby keep its
- * images, so a field that is less than this part of its element is copied. */
-enum { SLIVER = 256 };
+ * images, so a field that is less than this part of the largest is copied. */
+enum { SLIVER = 16 };
 
 static void release_element(PyObject *capsule)
 {
@@ -48,16 +48,16 @@ PyObject *element_to_python(feedline_element *element, struct output *output)
         element->release(element);
         return NULL;
     }
-    size_t size = 0;
+    size_t largest = 0;
     for (size_t at = 0; at < element->num_fields; at++)
-        size += field_size(&element->fields[at]);
+        largest = Py_MAX(largest, field_size(&element->fields[at]));
 
     OWNED PyObject *fields = PyDict_New();
     bool nested = false;
     for (size_t at = 0; fields && at < element->num_fields; at++) {
         const feedline_field *field = &element->fields[at];
         OWNED PyObject *value =
-            convert_field(field, field_size(field) < size / SLIVER ? NULL : owner, output);
+            convert_field(field, field_size(field) < largest / SLIVER ? NULL : owner, output);
         PyObject *key = value ? keys_get(&output->keys, at, field->name) : NULL;
         if (!key || PyDict_SetItem(fields, key, value) < 0)
             return NULL;
