@@ -174,7 +174,7 @@ const char *dispatcher_address(const struct dispatcher *dispatcher)
 }
 
 struct question {
-    struct machine *machine;
+    struct dispatcher *dispatcher;
     uint64_t num_active;
     json_t *state;
 };
@@ -182,12 +182,12 @@ struct question {
 static void count_active(void *context)
 {
     struct question *question = context;
-    question->num_active = machine_num_active_iterations(question->machine);
+    question->num_active = machine_num_active_iterations(question->dispatcher->machine);
 }
 
 uint64_t dispatcher_num_active_iterations(struct dispatcher *dispatcher)
 {
-    struct question question = {dispatcher->machine};
+    struct question question = {dispatcher};
     loop_call(dispatcher->loop, count_active, &question);
     return question.num_active;
 }
@@ -195,13 +195,28 @@ uint64_t dispatcher_num_active_iterations(struct dispatcher *dispatcher)
 static void export_state(void *context)
 {
     struct question *question = context;
-    question->state = machine_export(question->machine, true);
+    settle(question->dispatcher);
+    question->state = machine_export(question->dispatcher->machine, true);
 }
 
 json_t *dispatcher_export(struct dispatcher *dispatcher)
 {
-    struct question question = {dispatcher->machine};
+    struct question question = {dispatcher};
     loop_call(dispatcher->loop, export_state, &question);
+    return question.state;
+}
+
+static void tell_status(void *context)
+{
+    struct question *question = context;
+    settle(question->dispatcher); /* which tells the machine the time */
+    question->state = machine_status(question->dispatcher->machine);
+}
+
+json_t *dispatcher_status(struct dispatcher *dispatcher)
+{
+    struct question question = {dispatcher};
+    loop_call(dispatcher->loop, tell_status, &question);
     return question.state;
 }
 

@@ -24,6 +24,7 @@ MUST_USE feedline_status dispatcher_start(const struct dispatcher_options *optio
                                           struct dispatcher **dispatcher, feedline_error *error);
 const char *dispatcher_address(const struct dispatcher *dispatcher);
 uint64_t dispatcher_num_active_iterations(struct dispatcher *dispatcher);
+json_t *dispatcher_status(struct dispatcher *dispatcher);
 json_t *dispatcher_export(struct dispatcher *dispatcher);
 void dispatcher_stop(struct dispatcher *dispatcher);
 

@@ -4,10 +4,10 @@
 #include "common/daemon.h"
 #include "common/flags/flags.h"
 #include "common/log.h"
-#include "dispatcher/dispatcher.h"
+#include "dispatcher/http/http.h"
 
 struct values {
-    const char *listen, *database;
+    const char *listen, *database, *http;
     double worker_timeout, retention;
     bool insecure, export;
 };
@@ -26,6 +26,8 @@ static const struct command command = {
              "where to listen; port 0 is any (default 127.0.0.1:5050)"},
             {"db", FLAG_TEXT, AT(database), "FILE",
              "keep the state in this SQLite file (default: in memory)"},
+            {"http", FLAG_TEXT, AT(http), "HOST:PORT",
+             "serve the dashboard, /metrics, /healthz, /status and /export (default: off)"},
             {"worker-timeout", FLAG_SECONDS, AT(worker_timeout), "S",
              "give up on a worker that is silent for this long (default 10)"},
             {"retention", FLAG_SECONDS, AT(retention), "S",
@@ -46,15 +48,24 @@ static feedline_status print_export(const struct dispatcher_options *options, fe
     return FEEDLINE_OK;
 }
 
-static feedline_status serve(const struct dispatcher_options *options, feedline_error *error)
+static feedline_status serve(const struct dispatcher_options *options, const char *http_address,
+                             feedline_error *error)
 {
     daemon_prepare();
     struct dispatcher *dispatcher;
     TRY(dispatcher_start(options, &dispatcher, error));
-    daemon_announce(dispatcher_address(dispatcher));
-    daemon_await_stop(NEVER_MS);
+    struct http *http = NULL;
+    struct http_options pages = {http_address, options->access, options->insecure};
+    feedline_status status = http_address ? http_start(&pages, dispatcher, &http, error) : FEEDLINE_OK;
+    if (status == FEEDLINE_OK) {
+        if (http)
+            log_info("the dashboard is at %s", http_url(http));
+        daemon_announce(dispatcher_address(dispatcher));
+        daemon_await_stop(NEVER_MS);
+    }
+    http_stop(http);
     dispatcher_stop(dispatcher);
-    return FEEDLINE_OK;
+    return status;
 }
 
 int main(int argc, char **argv)
@@ -76,7 +87,8 @@ int main(int argc, char **argv)
         .config = {clock_seconds_to_ms(values.worker_timeout), clock_seconds_to_ms(values.retention)},
     };
     feedline_error error;
-    feedline_status status = values.export ? print_export(&options, &error) : serve(&options, &error);
+    feedline_status status =
+        values.export ? print_export(&options, &error) : serve(&options, values.http, &error);
     if (status != FEEDLINE_OK)
         log_error("%s", error.message);
     return error_exit_code(status);

@@ -27,5 +27,8 @@ dispatcher = declare_dependency(
   link_with: static_library('dispatcher', dispatcher_sources, migrations, dependencies: dispatcher_deps),
   dependencies: dispatcher_deps)
 
-documented_programs += executable('feedline-dispatcher', 'main.c', dependencies: dispatcher,
-  install: true, install_dir: bin_dir)
+dashboard = custom_target('dashboard', input: 'http/dashboard.html', output: 'dashboard.c',
+  command: [embed, 'dashboard', '@OUTPUT@', '@INPUT@'])
+
+documented_programs += executable('feedline-dispatcher', 'main.c', 'http/http.c', 'http/metrics.c', dashboard,
+  dependencies: [dispatcher, dependency('libmicrohttpd')], install: true, install_dir: bin_dir)

@@ -1,6 +1,7 @@
 cli_sources = [
   'checkpoint_file.c',
   'commands.c',
+  'contact_sheet.c',
   'describe.c',
   'digest.c',
   'export.c',
@@ -13,16 +14,20 @@ cli_sources = [
   'jsonl.c',
   'main.c',
   'output.c',
+  'preview.c',
   'progress.c',
   'read.c',
   'reader.c',
   'register.c',
+  'scaler.c',
   'session.c',
+  'status.c',
+  'status_text.c',
   'summary.c',
   'supervisor.c',
   'up.c',
 ]
-cli_deps = [common, cc.find_library('resolv')] # resolv has the base64 encoder
+cli_deps = [common, dependency('libpng'), cc.find_library('resolv')] # resolv has the base64 encoder
 
 # `feedline` runs the other programs from its own folder, so the build tree has them there too.
 foreach program : documented_programs

@@ -63,7 +63,7 @@ static void write_form(const struct seen_field *form, struct output *output)
     output_text(output, form->rank ? "]" : "");
 }
 
-static void write_fields(const struct summary *summary, struct output *output)
+void summary_write_fields(const struct summary *summary, struct output *output)
 {
     size_t width = 0;
     for (const struct seen_field *field = summary->fields; field; field = field->hh.next)
@@ -81,7 +81,7 @@ static void write_fields(const struct summary *summary, struct output *output)
 
 void summary_write(struct summary *summary, const feedline_stats *stats, struct output *output)
 {
-    write_fields(summary, output);
+    summary_write_fields(summary, output);
     output_format(output, "elements  %" PRIu64 "\nsamples   %" PRIu64 "\nsize      %s\n", stats->elements,
                   stats->samples, progress_amount((double)stats->bytes, "B").text);
     if (stats->skipped)

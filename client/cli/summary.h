@@ -10,5 +10,6 @@ struct summary {
 };
 
 void summary_add(struct summary *summary, const feedline_element *element);
+void summary_write_fields(const struct summary *summary, struct output *output);
 void summary_write(struct summary *summary, const feedline_stats *stats, struct output *output);
 void summary_free(struct summary *summary);

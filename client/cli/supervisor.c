@@ -18,6 +18,7 @@ enum {
     FIRST_BACK_OFF_MS = 100,
     LONGEST_BACK_OFF_MS = 10000, /* a child that lived this long is forgiven its earlier deaths */
     STOP_GRACE_MS = 2000,
+    RETIREMENT_GRACE_MS = 30000,
     EXIT_CANNOT_RUN = 127,
 };
 
@@ -209,24 +210,67 @@ feedline_status supervisor_await(struct supervisor *supervisor, feedline_error *
     return FEEDLINE_CANCELLED;
 }
 
-void supervisor_run(struct supervisor *supervisor)
+static void free_child(struct child *child)
 {
-    while (!supervisor->stop_requests) {
-        uint64_t due_ms = NEVER_MS;
+    close_output(child);
+    VEC_EACH (word, &child->command)
+        free(*word);
+    VEC_FREE(&child->command);
+    VEC_FREE(&child->line);
+    free(child->address);
+    free(child->name);
+    free(child);
+}
+
+void supervisor_retire(struct child *child)
+{
+    child->kill_ms = clock_ms() + RETIREMENT_GRACE_MS;
+    if (child->pid)
+        kill(child->pid, SIGTERM);
+}
+
+/* These two return when the child next needs a look, unless a signal comes first. */
+
+static uint64_t keep_running(struct child *child)
+{
+    feedline_error error;
+    bool is_due = !child->pid && clock_ms() >= child->restart_ms;
+    if ((is_due ? start(child, &error) : reap(child, &error)) != FEEDLINE_OK) {
+        schedule_restart(child);
+        log_warning("%s; starting it again in %.1f s", error.message, (double)child->back_off_ms / 1000);
+    }
+    return child->pid ? NEVER_MS : child->restart_ms;
+}
+
+static uint64_t see_off(struct child *child)
+{
+    feedline_error ended;
+    if (reap(child, &ended) != FEEDLINE_OK || !child->pid)
+        return NEVER_MS;
+    if (clock_ms() < child->kill_ms)
+        return child->kill_ms;
+    kill(child->pid, SIGKILL);
+    return NEVER_MS;
+}
+
+bool supervisor_run(struct supervisor *supervisor, uint64_t until_ms)
+{
+    while (!supervisor->stop_requests && clock_ms() < until_ms) {
+        uint64_t due_ms = until_ms;
+        size_t kept = 0;
         VEC_EACH (each, &supervisor->children) {
             struct child *child = *each;
-            feedline_error error;
-            bool is_due = !child->pid && clock_ms() >= child->restart_ms;
-            if ((is_due ? start(child, &error) : reap(child, &error)) != FEEDLINE_OK) {
-                schedule_restart(child);
-                log_warning("%s; starting it again in %.1f s", error.message,
-                            (double)child->back_off_ms / 1000);
-            }
-            if (!child->pid)
-                due_ms = MIN(due_ms, child->restart_ms);
+            uint64_t next_ms = child->kill_ms ? see_off(child) : keep_running(child);
+            due_ms = MIN(due_ms, next_ms);
+            if (child->kill_ms && !child->pid)
+                free_child(child);
+            else
+                supervisor->children.items[kept++] = child;
         }
+        supervisor->children.count = kept;
         wait_for_news(supervisor, due_ms);
     }
+    return !supervisor->stop_requests;
 }
 
 /* Signal 0 only counts. */
@@ -262,17 +306,8 @@ void supervisor_close(struct supervisor *supervisor)
         last_stage = MAX(last_stage, (*child)->stage);
     for (int stage = last_stage; stage >= 0; stage--)
         stop_stage(supervisor, stage);
-    VEC_EACH (each, &supervisor->children) {
-        struct child *child = *each;
-        close_output(child);
-        VEC_EACH (word, &child->command)
-            free(*word);
-        VEC_FREE(&child->command);
-        VEC_FREE(&child->line);
-        free(child->address);
-        free(child->name);
-        free(child);
-    }
+    VEC_EACH (child, &supervisor->children)
+        free_child(*child);
     VEC_FREE(&supervisor->children);
     close(supervisor->signals);
 }

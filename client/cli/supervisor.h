@@ -19,6 +19,7 @@ struct child {
     int output; /* its stdout, or -1 */
     VEC(char) line;
     uint64_t started_ms, restart_ms, back_off_ms;
+    uint64_t kill_ms; /* set once it is retired */
 };
 
 struct supervisor {
@@ -38,8 +39,11 @@ struct child *supervisor_add(struct supervisor *supervisor, char *name, word_lis
  */
 MUST_USE feedline_status supervisor_await(struct supervisor *supervisor, feedline_error *error);
 
-/* Until a request to stop, starts again each child that ends. */
-void supervisor_run(struct supervisor *supervisor);
+/* Until then, starts again each child that ends. False after a request to stop. */
+bool supervisor_run(struct supervisor *supervisor, uint64_t until_ms);
+
+/* Asks the child to stop for good. The caller forgets it. */
+void supervisor_retire(struct child *child);
 
 /* Asks the children to stop, kills those that take long, and frees everything. */
 void supervisor_close(struct supervisor *supervisor);

@@ -5,6 +5,7 @@
 
 #include "client/cli/commands.h"
 #include "client/cli/jobserver_host.h"
+#include "client/cli/scaler.h"
 #include "client/cli/session.h"
 #include "client/cli/supervisor.h"
 #include "common/limits.h"
@@ -16,11 +17,14 @@
 #define SHARED_MEMORY_BYTES (2 * GIB)
 #define LEAST_MEMORY_BYTES (256 * MIB)
 
+enum { LEAST, MOST };
+enum { SCALING_MS = 500 };
 enum stage { STAGE_DISPATCHER, STAGE_WORKERS };
 
 /* The servers check the values that are only passed on. */
 struct up {
-    uint64_t workers, memory, owner;
+    uint64_t bounds[2], memory, owner;
+    double scale_down_after;
     const char *listen, *db, *worker_timeout, *http, *advertise, *threads, *cache_dir, *jobserver;
     const char **tags, **allow, **plugins, **worker_command;
     bool insecure;
@@ -28,12 +32,19 @@ struct up {
     struct invocation invocation;
     struct supervisor supervisor;
     struct jobserver_host *pool;
+    struct address dispatcher;
+    VEC(struct child *) workers;
+    struct scaler *scaler;
 };
 
 #define AT(member) offsetof(struct up, member)
 
 static const struct flag up_flags[] = {
-    {"workers", FLAG_NUMBER, AT(workers), "N", "how many workers (default 1)", 0, MOST_LOCAL_WORKERS},
+    {"workers", FLAG_RANGE, AT(bounds), "N|MIN:MAX",
+     "how many workers; between MIN and MAX, as many as the trainers need (default 1)", 0,
+     MOST_LOCAL_WORKERS},
+    {"scale-down-after", FLAG_SECONDS, AT(scale_down_after), "S",
+     "stop workers that have not been needed for this long (default 30)"},
     {"listen", FLAG_TEXT, AT(listen), "HOST:PORT",
      "the dispatcher's address; port 0 is any, and the workers listen on that host too (default "
      "127.0.0.1:5050)"},
@@ -42,7 +53,8 @@ static const struct flag up_flags[] = {
     {"http", FLAG_TEXT, AT(http), "HOST:PORT", "serve the dashboard and the metrics"},
     {"insecure", FLAG_SWITCH, AT(insecure), NULL, "listen beyond loopback with no token and no mutual TLS"},
     {"advertise", FLAG_TEXT, AT(advertise), "HOST", "this machine's name, as clients reach it"},
-    {"threads", FLAG_TEXT, AT(threads), "N", "for each worker (default: the workers share the cores)"},
+    {"threads", FLAG_TEXT, AT(threads), "N",
+     "for each worker (default: the workers share the cores; with MIN:MAX, 1)"},
     {"jobserver", FLAG_TEXT, AT(jobserver), "SPEC", "join this pool of CPU slots instead of hosting one"},
     {"memory", FLAG_SIZE, AT(memory), "SIZE",
      "for each worker's finished samples (default: its share of 2G, at least 256M)", 1},
@@ -63,7 +75,7 @@ const struct command up_command = {
     .details = "It prints `listening on HOST:PORT` once every worker has registered, starts again any server "
                "that dies, and stops them all on SIGINT or SIGTERM. What follows `--` goes to each "
                "feedline-worker.\n\n"
-               "  feedline up --workers 4 &\n"
+               "  feedline up --workers 1:8 --http 127.0.0.1:8050 &\n"
                "  feedline read train.json --dispatcher 127.0.0.1:5050\n",
     .flags = up_flags,
 };
@@ -115,16 +127,23 @@ static word_list dispatcher_command(const struct up *up)
     return command;
 }
 
-static word_list worker_command(const struct up *up, struct address dispatcher)
+/* A certificate names the machine, never the wildcard. */
+static char *address_to_dial(const struct up *up)
 {
-    struct address any_port = dispatcher;
+    struct address address = up->dispatcher;
+    if (up->advertise && up->invocation.access.tls_ca && address_is_wildcard(&address))
+        snprintf(address.host, sizeof address.host, "%s", up->advertise);
+    return address_format(&address);
+}
+
+static word_list worker_command(const struct up *up)
+{
+    struct address any_port = up->dispatcher;
     any_port.port = 0;
-    /* A certificate names the machine, never the wildcard. */
-    if (up->advertise && up->invocation.access.tls_ca && address_is_wildcard(&dispatcher))
-        snprintf(dispatcher.host, sizeof dispatcher.host, "%s", up->advertise);
     AUTO(free_pointer) char *listen = address_format(&any_port);
-    AUTO(free_pointer) char *dial = address_format(&dispatcher);
-    uint64_t memory = up->memory ? up->memory : MAX(SHARED_MEMORY_BYTES / up->workers, LEAST_MEMORY_BYTES);
+    AUTO(free_pointer) char *dial = address_to_dial(up);
+    uint64_t memory =
+        up->memory ? up->memory : MAX(SHARED_MEMORY_BYTES / up->bounds[MOST], LEAST_MEMORY_BYTES);
 
     word_list command = server_command(up, "feedline-worker", up->worker_command);
     pass(&command, "dispatcher", dial);
@@ -143,10 +162,36 @@ static word_list worker_command(const struct up *up, struct address dispatcher)
 
 static feedline_status host_pool(struct up *up, feedline_error *error)
 {
-    if (up->workers < 2 || up->threads || up->jobserver || !text_is_empty(getenv("FEEDLINE_JOBSERVER")))
+    if (up->bounds[MOST] < 2 || up->threads || up->jobserver || !text_is_empty(getenv("FEEDLINE_JOBSERVER")))
         return FEEDLINE_OK;
-    return jobserver_host_start(MIN(thread_usable_cores(), JOBSERVER_MOST_SLOTS), (unsigned)up->workers,
+    return jobserver_host_start(MIN(thread_usable_cores(), JOBSERVER_MOST_SLOTS), (unsigned)up->bounds[MOST],
                                 &up->pool, error);
+}
+
+static void set_worker_count(struct up *up, uint64_t count)
+{
+    while (up->workers.count > count)
+        supervisor_retire(up->workers.items[--up->workers.count]);
+    while (up->workers.count < count) {
+        char *name = xformat("worker %zu", up->workers.count + 1);
+        VEC_PUSH(&up->workers, supervisor_add(&up->supervisor, name, worker_command(up), STAGE_WORKERS));
+    }
+}
+
+static feedline_status start_scaler(struct up *up, feedline_error *error)
+{
+    AUTO(free_pointer) char *dial = address_to_dial(up);
+    struct scaler_options options = {dial, &up->invocation.access, up->bounds[LEAST], up->bounds[MOST],
+                                     clock_seconds_to_ms(up->scale_down_after)};
+    return options.least < options.most ? scaler_start(&options, &up->scaler, error) : FEEDLINE_OK;
+}
+
+static void follow_demand(struct up *up)
+{
+    uint64_t count = scaler_choose(up->scaler, up->workers.count);
+    if (count != up->workers.count)
+        log_info("going from %zu to %" PRIu64 " workers", up->workers.count, count);
+    set_worker_count(up, count);
 }
 
 static feedline_status start_servers(struct up *up, feedline_error *error)
@@ -160,12 +205,10 @@ static feedline_status start_servers(struct up *up, feedline_error *error)
     /* If it has to start again, it must come back on the port that it got. */
     pass(&dispatcher->command, "listen", dispatcher->address);
 
-    struct address address;
-    TRY(address_parse(dispatcher->address, true, &address, error));
+    TRY(address_parse(dispatcher->address, true, &up->dispatcher, error));
     TRY(host_pool(up, error));
-    for (uint64_t i = 1; i <= up->workers; i++)
-        supervisor_add(&up->supervisor, xformat("worker %" PRIu64, i), worker_command(up, address),
-                       STAGE_WORKERS);
+    TRY(start_scaler(up, error));
+    set_worker_count(up, up->bounds[LEAST]);
     TRY(supervisor_await(&up->supervisor, error));
     printf("listening on %s\n", dispatcher->address);
     fflush(stdout);
@@ -176,8 +219,11 @@ static feedline_status run(struct up *up, feedline_error *error)
 {
     TRY(supervisor_open(&up->supervisor, (pid_t)up->owner, error));
     feedline_status status = start_servers(up, error);
-    if (status == FEEDLINE_OK)
-        supervisor_run(&up->supervisor);
+    while (status == FEEDLINE_OK &&
+           supervisor_run(&up->supervisor, up->scaler ? clock_ms() + SCALING_MS : NEVER_MS))
+        follow_demand(up);
+    scaler_stop(up->scaler);
+    VEC_FREE(&up->workers);
     supervisor_close(&up->supervisor);
     jobserver_host_stop(up->pool);
     return status == FEEDLINE_CANCELLED ? FEEDLINE_OK : status;
@@ -185,10 +231,13 @@ static feedline_status run(struct up *up, feedline_error *error)
 
 int up_main(int argc, char **argv)
 {
-    struct up up = {.workers = 1};
+    struct up up = {.bounds = {1, 1}, .scale_down_after = 30};
     up.invocation = flags_parse(&up_command, argc, argv, &up);
     if (up.invocation.num_operands && up.invocation.operands[0][0] != '-')
         flags_refuse(&up_command, "unexpected argument \"%s\"", up.invocation.operands[0]);
+    /* Workers that shared the cores would add nothing to one another. */
+    if (up.bounds[LEAST] < up.bounds[MOST] && !up.threads)
+        up.threads = "1";
     /* An owner's pipes and sockets must close when the owner closes them. */
     if (up.owner)
         syscall(SYS_close_range, STDERR_FILENO + 1, ~0U, 0);

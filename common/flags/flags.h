@@ -10,6 +10,7 @@ enum flag_kind {
     FLAG_TEXT,    /* const char * */
     FLAG_TEXTS,   /* const char **, ending with NULL: the flag may be repeated */
     FLAG_NUMBER,  /* uint64_t */
+    FLAG_RANGE,   /* uint64_t[2]: LEAST:MOST, or one number for both */
     FLAG_SIZE,    /* uint64_t, with K, M or G */
     FLAG_SECONDS, /* double, not negative */
     FLAG_CHOICE,  /* int: the value's place in `value_name`, which reads "a|b|c" */

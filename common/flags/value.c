@@ -39,6 +39,21 @@ static feedline_status store_number(const struct flag *flag, const char *text, u
     return store_bounded(flag, text, number, value, error);
 }
 
+static feedline_status store_range(const struct flag *flag, const char *text, uint64_t *bounds,
+                                   feedline_error *error)
+{
+    AUTO(free_pointer) char *least = xstrdup(text);
+    char *most = least;
+    strsep(&most, ":");
+    if (most && (!*least || !*most))
+        return FAIL(error, FEEDLINE_INVALID, "takes a number, or two such as 1:8, not \"%s\"", text);
+    TRY(store_number(flag, least, &bounds[0], error));
+    TRY(store_number(flag, most ? most : least, &bounds[1], error));
+    if (bounds[0] > bounds[1])
+        return FAIL(error, FEEDLINE_INVALID, "takes the smaller number first, not \"%s\"", text);
+    return FEEDLINE_OK;
+}
+
 static feedline_status store_size(const struct flag *flag, const char *text, uint64_t *value,
                                   feedline_error *error)
 {
@@ -108,6 +123,8 @@ feedline_status flags_store(const struct flag *flag, const char *text, void *val
         break;
     case FLAG_NUMBER:
         return store_number(flag, text, value, error);
+    case FLAG_RANGE:
+        return store_range(flag, text, value, error);
     case FLAG_SIZE:
         return store_size(flag, text, value, error);
     case FLAG_SECONDS:

@@ -138,6 +138,13 @@ static bool equal_in_constant_time(const volatile uint8_t *a, const volatile uin
     return difference == 0;
 }
 
+bool rpc_access_is_token(const struct rpc_access *access, const char *given)
+{
+    size_t size = strlen(access->settings.token);
+    return size && strlen(given) == size &&
+           equal_in_constant_time((const uint8_t *)given, (const uint8_t *)access->settings.token, size);
+}
+
 static feedline_status hear_proof(struct greeting *greeting, const struct frame *frame, struct outbox *outbox,
                                   feedline_error *error)
 {

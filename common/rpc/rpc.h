@@ -24,6 +24,8 @@ MUST_USE feedline_status rpc_access_load(const feedline_access *access, struct r
 const feedline_access *rpc_access_settings(const struct rpc_access *access);
 /* The way back from `rpc_access_settings`. NULL gives NULL. */
 struct rpc_access *rpc_access_of(const feedline_access *settings);
+/* Whether there is a token and `given` is it. The time taken does not tell where they differ. */
+bool rpc_access_is_token(const struct rpc_access *access, const char *given);
 void rpc_access_release(struct rpc_access *access);
 
 /* ---- Serving ---- */
