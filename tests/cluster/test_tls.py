@@ -1,6 +1,7 @@
 """TLS and mutual TLS, on control and on data."""
 
 import json
+import signal
 
 import pytest
 from certificates import issue
@@ -103,6 +104,24 @@ def test_a_reader_outlives_a_worker_and_a_dispatcher(cluster, tls):
     worker.crash(), dispatcher.crash()
     cluster.dispatcher(*servers), cluster.worker(*servers, "--advertise", "localhost")
     assert column(map(json.loads, lines + reader.rest())) == list(range(400_000))
+
+
+@pytest.mark.heavy
+def test_a_frozen_peer_holds_up_neither_end(cluster, tls):
+    servers = tls("server", "ours")
+    start_dispatcher(cluster, [*servers, "--worker-timeout", 1])
+    first, second = (cluster.worker(*servers, "--advertise", "localhost", "--grace", 0) for _ in range(2))
+    flags = *tls("trainer", "ours"), "--transfer", "tcp", "--format", "digest"
+    numbers = counting(3_000_000, batch(100_000))
+    frozen = cluster.reader(numbers, *flags, "--seed", 1, "--step-time", 60)
+    frozen.lines(1)
+    frozen.send_signal(signal.SIGSTOP)
+    reader = cluster.reader(numbers, *flags, "--prefetch", "2M", "--step-time", 0.001)
+    lines = reader.lines(4)
+    first.send_signal(signal.SIGSTOP)
+    assert len(set(lines + reader.rest())) == 30
+    second.terminate()
+    second.rest()
 
 
 def test_up_passes_tls_on(cluster, tls):
