@@ -7,6 +7,8 @@
 /* A batch that is one split needs no copy, which is worth a split this much slower or larger. */
 #define WHOLE_BATCH_NS 500e6
 #define WHOLE_BATCH_BYTES (128 * MIB)
+/* A batch that is slower still arrives no sooner for being cut finer than this. */
+#define PART_OF_BATCH_NS 100e6
 /* From this size of batch, a split holds one step at most, so that workers need not gather a rank's rows. */
 #define HEAVY_BATCH_BYTES (256 * KIB)
 /* Computing is this much dearer than the memory that would save it. */
@@ -50,6 +52,8 @@ uint64_t split_size(const struct machine *machine, const struct client *client)
     uint64_t size = positions_within(job, TARGET_NS, MIN(TARGET_BYTES, room));
     if (size < batch && batch <= positions_within(job, WHOLE_BATCH_NS, MIN(WHOLE_BATCH_BYTES, room)))
         size = batch;
+    else if (size < batch)
+        size = positions_within(job, PART_OF_BATCH_NS, MIN(TARGET_BYTES, room));
     if (step > batch && job->cost.position_bytes * (double)batch >= HEAVY_BATCH_BYTES)
         size = MIN(size, step);
     return MIN(size, MIN(job->cost.largest_count * GROWTH, MAX(LARGEST_SIZE, batch)));
