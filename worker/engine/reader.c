@@ -9,14 +9,24 @@
 /* Above this, a system call for each read costs less than a second copy. */
 #define SMALL_READ_BYTES (4 * KIB)
 
+/* If not, as with `npy`, each record may need all of them. */
+static bool files_are_shards(const struct leaf *leaf)
+{
+    return leaf->counts.num_shards == leaf->listing.files.count;
+}
+
 void reader_begin(struct reader *reader, struct plan *plan, struct arena *arena)
 {
     reader->plan = plan;
     reader->arena = arena;
     reader->samples_linger = plan->facts.window > 1;
     reader->of_leaves.count = 0;
-    for (size_t i = 0; i < plan->num_leaves; i++)
-        VEC_PUSH(&reader->of_leaves, (feedline_reader){reader, &plan->leaves[i]});
+    size_t wanted = READER_FEWEST_SLOTS;
+    for (const struct leaf *leaf = plan->leaves; leaf < plan->leaves + plan->num_leaves; leaf++) {
+        VEC_PUSH(&reader->of_leaves, (feedline_reader){reader, leaf});
+        wanted += files_are_shards(leaf) ? 0 : leaf->listing.files.count;
+    }
+    reader->num_slots = MIN(wanted, READER_MOST_SLOTS);
     size_t bytes = plan->num_files / 8 + 1;
     VEC_RESERVE(&reader->touched_bits, bytes);
     memset(reader->touched_bits.items, 0, bytes);
@@ -42,7 +52,7 @@ static void touch(struct reader *reader, const struct leaf *leaf, uint64_t index
 
 static struct reader_slot *slot_for(struct reader *reader, const struct leaf *leaf, uint64_t index)
 {
-    return &reader->slots[(leaf->first_file + index) % READER_SLOTS];
+    return &reader->slots[(leaf->first_file + index) % reader->num_slots];
 }
 
 static feedline_status open_slot(struct reader *reader, const struct leaf *leaf, uint64_t index,
@@ -161,8 +171,8 @@ feedline_status record_read_file(const feedline_record *record, size_t file, uin
     TRY(open_slot(reader, record->reader->leaf, file, &slot, error));
     if (!is_buffered(slot, offset, size)) {
         /* With more files than slots, buffers would only push one another out. */
-        bool keeps_slot = slot->leaf->listing.files.count <= READER_SLOTS ||
-                          slot->leaf->counts.num_shards == slot->leaf->listing.files.count;
+        bool keeps_slot =
+            slot->leaf->listing.files.count <= reader->num_slots || files_are_shards(slot->leaf);
         uint64_t left = file_size(slot->file) - MIN(offset, file_size(slot->file));
         if (size > SMALL_READ_BYTES || size >= left || !keeps_slot || !reads_in_order(reader, slot->leaf))
             return file_read(slot->file, offset, size, into, error);
@@ -217,7 +227,7 @@ void reader_describe(struct reader *reader, const struct located *where, char *t
 
 feedline_status reader_end(struct reader *reader, feedline_error *error)
 {
-    for (size_t i = 0; i < READER_SLOTS; i++)
+    for (size_t i = 0; i < reader->num_slots; i++)
         empty_slot(&reader->slots[i]);
     size_t count = reader->touched.count;
     reader->touched.count = 0;
@@ -228,7 +238,7 @@ feedline_status reader_end(struct reader *reader, feedline_error *error)
 
 void reader_free(struct reader *reader)
 {
-    for (size_t i = 0; i < READER_SLOTS; i++)
+    for (size_t i = 0; i < READER_MOST_SLOTS; i++)
         free(reader->slots[i].buffer);
     VEC_FREE(&reader->of_leaves);
     VEC_FREE(&reader->touched);

@@ -5,7 +5,7 @@
 #include "worker/engine/locator.h"
 #include "worker/engine/sample.h"
 
-enum { READER_SLOTS = 4 };
+enum { READER_FEWEST_SLOTS = 4, READER_MOST_SLOTS = 256 };
 
 struct reader_slot {
     const struct leaf *leaf; /* NULL while the slot is empty */
@@ -27,7 +27,8 @@ struct reader {
     struct arena *arena; /* the samples' */
     bool samples_linger; /* a window keeps them after the next record is read */
     VEC(feedline_reader) of_leaves;
-    struct reader_slot slots[READER_SLOTS];
+    struct reader_slot slots[READER_MOST_SLOTS];
+    size_t num_slots;
     VEC(const struct file_info *) touched;
     VEC(uint8_t) touched_bits; /* by the job's numbering of files */
 };
