@@ -31,7 +31,8 @@ install_data('include/feedline/client.h', install_dir: include_dir)
 subdir('cli')
 if get_option('python') or get_option('python_in_place') != ''
   subdir('python')
-else
+endif
+if not get_option('python')
   pkgconfig.generate(name: 'feedline', description: 'Reads training data from a Feedline cluster',
     libraries: ['-L${libdir}', '-Wl,-rpath,${libdir}', '-lfeedline'])
 endif
