@@ -1,6 +1,7 @@
 /* A plugin for tests and benchmarks. Its operator, `trouble`, leaves samples as they are, and on the way:
  *
  *     sleep       sleeps for this many seconds a sample, in place of working
+ *     compute     uses this many seconds of CPU time a sample
  *     crash_at    kills its worker at the sample with this `id`
  *     hang_at     stops for a minute at that sample, in a worker whose environment has TROUBLE_HANGS
  *     draws       if 1, adds the sample's first random draw as `draw` */
@@ -9,6 +10,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 static const feedline_host *host;
@@ -17,6 +19,7 @@ struct trouble {
     double sleep;
     int64_t crash_at, hang_at;
     bool draws;
+    double compute;
 };
 
 static feedline_status create(feedline_setup *setup, void **state, feedline_error *error)
@@ -27,10 +30,17 @@ static feedline_status create(feedline_setup *setup, void **state, feedline_erro
     *trouble =
         (struct trouble){host->setup_number(setup, "sleep"), (int64_t)host->setup_number(setup, "crash_at"),
                          getenv("TROUBLE_HANGS") ? (int64_t)host->setup_number(setup, "hang_at") : -1,
-                         host->setup_number(setup, "draws") != 0};
+                         host->setup_number(setup, "draws") != 0, host->setup_number(setup, "compute")};
     if (trouble->draws)
         host->setup_declare(setup, "draw", &(feedline_field_type){FEEDLINE_UINT64});
     return FEEDLINE_OK;
+}
+
+static double cpu_seconds(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
 }
 
 static feedline_status apply(void *state, feedline_sample *sample, feedline_error *error)
@@ -47,6 +57,9 @@ static feedline_status apply(void *state, feedline_sample *sample, feedline_erro
         sleep(60);
     if (trouble->sleep > 0)
         usleep((useconds_t)(trouble->sleep * 1e6));
+    if (trouble->compute > 0)
+        for (double end = cpu_seconds() + trouble->compute; cpu_seconds() < end;)
+            continue;
     if (trouble->draws) {
         uint64_t *draw = host->sample_alloc(sample, sizeof *draw);
         *draw = host->sample_random(sample);
@@ -60,6 +73,7 @@ static const feedline_operator trouble = {
     .name = "trouble",
     .schema = "{\"additionalProperties\": false, \"properties\": {"
               "  \"sleep\": {\"type\": \"number\", \"default\": 0},"
+              "  \"compute\": {\"type\": \"number\", \"default\": 0},"
               "  \"crash_at\": {\"type\": \"integer\", \"default\": -1},"
               "  \"hang_at\": {\"type\": \"integer\", \"default\": -1},"
               "  \"draws\": {\"type\": \"integer\", \"default\": 0}}}",
