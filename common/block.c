@@ -45,8 +45,9 @@ static bool text_offsets_are_sound(const uint64_t *offsets, uint64_t items, uint
     return offsets[items] == size - (items + 1) * sizeof *offsets;
 }
 
-static bool row_is_sound(const struct column *column, const uint64_t *layout)
+bool column_row_is_sound(const struct column *column, uint64_t row)
 {
+    const uint64_t *layout = column_layout(column, row);
     uint64_t offset = layout[LAYOUT_OFFSET] - column->base, size = layout[LAYOUT_SIZE];
     if (size == ABSENT)
         return true;
@@ -65,7 +66,7 @@ static bool adopt_layout(struct column *column, uint64_t rows, const feedline_pa
     if (layout->size != rows * layout_width(column) * sizeof *column->layout)
         return false;
     for (uint64_t row = 0; row < rows; row++)
-        if (!row_is_sound(column, column_layout(column, row)))
+        if (!column_row_is_sound(column, row))
             return false;
     return true;
 }

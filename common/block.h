@@ -53,6 +53,9 @@ static inline bool column_has_row(const struct column *column, uint64_t row)
 /* The row must not be absent. */
 void column_row(const struct column *column, uint64_t row, feedline_tensor *tensor);
 
+/* Whether a varied column's layout keeps the row inside the data, and agrees with itself. */
+bool column_row_is_sound(const struct column *column, uint64_t row);
+
 /* The bytes of its columns and their layouts. */
 uint64_t block_size(const struct block *block);
 

@@ -14,12 +14,13 @@
 #define LIMIT_PARCEL_BYTES (16 * GIB)    /* the tensors that follow one message */
 #define LIMIT_PIPELINE_BYTES (256 * MIB) /* Python functions and objects travel in it */
 #define LIMIT_CHECKPOINT_BYTES (16 * MIB)
-#define LIMIT_NESTING 24             /* of messages and pipelines */
-#define LIMIT_OPERATORS 256          /* in one pipeline */
-#define LIMIT_NAME_BYTES 1024        /* of a job, dataset, tag or field */
-#define LIMIT_FIELDS 16384           /* in one sample */
-#define LIMIT_CSV_TITLE_LINES 1000   /* in which a header is looked for */
-#define LIMIT_RECORD_BYTES (1 * GIB) /* one record, and one tensor made from it */
+#define LIMIT_MANIFEST_BYTES (256 * MIB) /* a snapshot's, which is about two million chunks */
+#define LIMIT_NESTING 24                 /* of messages and pipelines */
+#define LIMIT_OPERATORS 256              /* in one pipeline */
+#define LIMIT_NAME_BYTES 1024            /* of a job, dataset, tag or field */
+#define LIMIT_FIELDS 16384               /* in one sample */
+#define LIMIT_CSV_TITLE_LINES 1000       /* in which a header is looked for */
+#define LIMIT_RECORD_BYTES (1 * GIB)     /* one record, and one tensor made from it */
 #define LIMIT_IMAGE_PIXELS (256 * MIB)
 #define LIMIT_UNPACKED_BYTES (1024 * GIB) /* one compressed file's content */
 #define LIMIT_FILES 10000000              /* in one job */

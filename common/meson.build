@@ -3,6 +3,7 @@ common_sources = files(
   'daemon.c',
   'error.c',
   'log.c',
+  'manifest.c',
   'memory.c',
   'order.c',
   'permutation.c',

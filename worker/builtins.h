@@ -1,5 +1,6 @@
-/* The built-in sources and operators. `shuffle`, `slice` and `mix` choose records and `batch` cuts
- * elements, so those four are the engine's and the client's, and are not listed. */
+/* The built-in sources and operators. `shuffle`, `slice` and `mix` choose records, `batch` cuts
+ * elements and `write_chunks` stores blocks, so those are the engine's and the client's, and are not listed.
+ */
 #pragma once
 
 #include <feedline/plugin.h>
@@ -14,6 +15,7 @@
     SOURCE(lines)               \
     SOURCE(npy)                 \
     SOURCE(range)               \
+    SOURCE(snapshot)            \
     SOURCE(tar)                 \
     SOURCE(tfrecord)            \
     SOURCE(tokens)

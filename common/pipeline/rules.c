@@ -44,6 +44,8 @@ static feedline_status check_op(const json_t *ops, size_t at, bool in_mix, const
         TRY(check_bounds(op, "min", "max", place, error));
         return check_bounds(op, "min_length", "max_length", place, error);
     }
+    if (is_op(ops, at, "write_chunks") && (in_mix || at + 1 < json_array_size(ops)))
+        return FAIL_AT(place, error, "this step is for `feedline snapshot` to add, as the last");
     if (!is_op(ops, at, "batch"))
         return FEEDLINE_OK;
     if (in_mix)

@@ -36,5 +36,12 @@ MUST_USE feedline_status record_read(const feedline_record *record, uint64_t off
 MUST_USE feedline_status record_read_file(const feedline_record *record, size_t file, uint64_t offset,
                                           size_t size, void *into, feedline_error *error);
 
+/* Likewise, but lends the file itself until another is opened. */
+MUST_USE feedline_status record_open_file(const feedline_record *record, size_t file, feedline_file **opened,
+                                          feedline_error *error);
+
+/* Makes bytes that last until the next record last as long as the sample, by a copy if need be. */
+const void *record_keep(const feedline_record *record, const void *data, size_t size);
+
 /* For `prefetch`: says that `record_read_file` will soon be asked for these bytes. */
 void record_prefetch_file(const feedline_record *record, size_t file, uint64_t offset, uint64_t size);

@@ -8,6 +8,7 @@
 #include "common/rpc/message.h"
 #include "worker/engine/mix.h"
 #include "worker/engine/pinned.h"
+#include "worker/snapshot/write_chunks.h"
 
 static feedline_setup setup_for(struct plan *plan, json_t *settings, struct field_set *fields)
 {
@@ -42,7 +43,7 @@ static feedline_status widen_window(struct plan *plan, uint64_t window, feedline
                     "the pipeline's windows must all divide one number up to %" PRIu64 ", but %" PRIu64
                     " does not fit",
                     LIMIT_WINDOW, window);
-    plan->facts.window = multiple;
+    plan->facts.window = plan->unit = multiple;
     return FEEDLINE_OK;
 }
 
@@ -89,6 +90,10 @@ static feedline_status add_steps(struct plan *plan, const json_t *operators, uin
         const char *name = json_text_at(settings, "op");
         if (text_equal(name, "shuffle") || text_equal(name, "slice"))
             continue;
+        if (text_equal(name, "write_chunks")) {
+            TRY(write_chunks_plan(plan, settings, error));
+            continue;
+        }
         TRY_IN(settings == plan->pipeline.batch
                    ? check_padded_fields(plan, settings, error)
                    : add_step(plan, settings, part << 32 | i, fields, steps, error),
@@ -194,6 +199,7 @@ static feedline_status build(struct plan *plan, feedline_error *error)
     plan->skips_bad_records = text_equal(json_text_at(root, "on_error"), "skip");
     plan->facts = (struct job_facts){
         .order = read_order_rule(operators), .variable = plan->skips_bad_records, .window = 1};
+    plan->unit = 1;
     TRY(open_source(plan, json_object_get(root, "source"), error));
     TRY(add_steps(plan, operators, 0, &plan->fields, &plan->steps, error));
 

@@ -53,6 +53,9 @@ struct plan {
     struct field_set fields;
     struct job_facts facts;
     bool skips_bad_records;
+    uint64_t unit; /* the positions that every step's window divides */
+    const json_t
+        *write_chunks; /* that step's settings, or NULL; with it, `facts.window` is a chunk's range */
 
     /* For a mix: the parts' shares, and the one shard that its dealt records make. */
     uint64_t *weights;

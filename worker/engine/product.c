@@ -209,6 +209,14 @@ feedline_status product_append(struct product *product, feedline_sample *sample,
     return status;
 }
 
+uint64_t product_size(const struct product *product)
+{
+    uint64_t size = 0;
+    VEC_EACH (growing, &product->columns)
+        size += growing->column.size + growing->layout.count * sizeof(uint64_t);
+    return size;
+}
+
 void product_truncate(struct product *product, uint64_t rows)
 {
     VEC_EACH (growing, &product->columns) {

@@ -35,6 +35,9 @@ struct product *product_new(uint64_t expected_rows, const struct field_set *decl
 MUST_USE feedline_status product_append(struct product *product, feedline_sample *sample,
                                         feedline_error *error);
 
+/* The bytes of the rows so far. */
+uint64_t product_size(const struct product *product);
+
 /* Keeps only the first rows. */
 void product_truncate(struct product *product, uint64_t rows);
 void product_seal(struct product *product);

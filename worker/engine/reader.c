@@ -19,7 +19,7 @@ void reader_begin(struct reader *reader, struct plan *plan, struct arena *arena)
 {
     reader->plan = plan;
     reader->arena = arena;
-    reader->samples_linger = plan->facts.window > 1;
+    reader->samples_linger = plan->unit > 1;
     reader->of_leaves.count = 0;
     size_t wanted = READER_FEWEST_SLOTS;
     for (const struct leaf *leaf = plan->leaves; leaf < plan->leaves + plan->num_leaves; leaf++) {
@@ -144,6 +144,12 @@ feedline_status reader_read(struct reader *reader, const struct located *where, 
     return leaf->source->read(leaf->state, &record, sample, error);
 }
 
+const void *record_keep(const feedline_record *record, const void *data, size_t size)
+{
+    const struct reader *reader = record->reader->shared;
+    return reader->samples_linger ? arena_copy(reader->arena, data, size) : data;
+}
+
 feedline_status record_read(const feedline_record *record, uint64_t offset, size_t size, const void **data,
                             feedline_error *error)
 {
@@ -151,8 +157,7 @@ feedline_status record_read(const feedline_record *record, uint64_t offset, size
     struct reader_slot *slot;
     TRY(open_slot(reader, record->reader->leaf, record->shard, &slot, error));
     if (is_buffered(slot, offset, size)) {
-        const uint8_t *bytes = slot->buffer + (offset - slot->buffered_offset);
-        *data = reader->samples_linger ? arena_copy(reader->arena, bytes, size) : bytes;
+        *data = record_keep(record, slot->buffer + (offset - slot->buffered_offset), size);
         return FEEDLINE_OK;
     }
     if (size > LIMIT_RECORD_BYTES)
@@ -179,6 +184,15 @@ feedline_status record_read_file(const feedline_record *record, size_t file, uin
         TRY(fill_buffer(slot, offset, MIN(left, BUFFER_BYTES / 4), error));
     }
     memcpy(into, slot->buffer + (offset - slot->buffered_offset), size);
+    return FEEDLINE_OK;
+}
+
+feedline_status record_open_file(const feedline_record *record, size_t file, feedline_file **opened,
+                                 feedline_error *error)
+{
+    struct reader_slot *slot;
+    TRY(open_slot(record->reader->shared, record->reader->leaf, file, &slot, error));
+    *opened = slot->file;
     return FEEDLINE_OK;
 }
 

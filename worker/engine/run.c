@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "worker/engine/reader.h"
+#include "worker/snapshot/write_chunks.h"
 
 enum { KEY_OF_SAMPLES = 2, SKIP_NOTES = 5, PREFETCH_RECORDS = 64, TIMED_POSITIONS = 16 };
 
@@ -242,7 +243,7 @@ static feedline_status run_unit(struct runner *runner, uint64_t start, feedline_
     const struct plan *plan = runner->request->plan;
     arena_reset(&runner->arena);
     runner->samples.count = 0;
-    for (uint64_t position = start; position < MIN(start + plan->facts.window, runner->end); position++)
+    for (uint64_t position = start; position < MIN(start + plan->unit, runner->end); position++)
         TRY(read_position(runner, position, error));
     VEC_EACH (step, &plan->steps)
         if (step->window)
@@ -260,7 +261,7 @@ static feedline_status run_unit(struct runner *runner, uint64_t start, feedline_
 static feedline_status run_units(struct runner *runner, feedline_error *error)
 {
     const struct run_request *request = runner->request;
-    uint64_t window = request->plan->facts.window;
+    uint64_t window = request->plan->unit;
     if (request->split.start % window || request->split.count > UINT32_MAX)
         return FAIL(error, FEEDLINE_FAILED, "a split must start at a window, and have under 2^32 positions");
     /* The timed units are spread over the split, and spare its first, which opens files. */
@@ -274,12 +275,14 @@ static feedline_status run_units(struct runner *runner, feedline_error *error)
         }
         TRY(run_unit(runner, start, error));
         meter_switch(runner->timing, STAGE_SOURCE);
+        if (request->enough_bytes && product_size(runner->product) >= request->enough_bytes)
+            runner->end = MIN(start + window, runner->end);
     }
     return FEEDLINE_OK;
 }
 
-feedline_status run_split(struct runner *runner, const struct run_request *request, struct product **product,
-                          feedline_error *error)
+feedline_status run_samples(struct runner *runner, const struct run_request *request,
+                            struct product **product, uint64_t *done, feedline_error *error)
 {
     struct plan *plan = request->plan;
     runner->request = request;
@@ -303,7 +306,14 @@ feedline_status run_split(struct runner *runner, const struct run_request *reque
     }
     locator_free(&runner->locator);
     locator_free(&runner->ahead);
+    const char *source = json_text_at(json_object_get(plan->pipeline.root, "source"), "type");
+    (*product)->cost = meter_end_split(&runner->meter, source, &(*product)->arena);
+    *done = runner->end - request->split.start;
+    return run_conclude(status, product, error);
+}
 
+feedline_status run_conclude(feedline_status status, struct product **product, const feedline_error *error)
+{
     if (status == FEEDLINE_CANCELLED || status == FEEDLINE_UNAVAILABLE) {
         product_release(*product);
         *product = NULL;
@@ -311,8 +321,13 @@ feedline_status run_split(struct runner *runner, const struct run_request *reque
     }
     if (status != FEEDLINE_OK)
         (*product)->outcome.fault = (struct fault){status, arena_text(&(*product)->arena, error->message)};
-    const char *source = json_text_at(json_object_get(plan->pipeline.root, "source"), "type");
-    (*product)->cost = meter_end_split(&runner->meter, source, &(*product)->arena);
     product_seal(*product);
     return FEEDLINE_OK;
+}
+
+feedline_status run_split(struct runner *runner, const struct run_request *request, struct product **product,
+                          feedline_error *error)
+{
+    return request->plan->write_chunks ? write_chunks_run(runner, request, product, error)
+                                       : run_samples(runner, request, product, &(uint64_t){0}, error);
 }

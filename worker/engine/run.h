@@ -15,9 +15,17 @@ struct run_request {
     uint64_t seed, epoch;
     struct split split;
     const atomic_bool *cancelled;
+    uint64_t enough_bytes; /* for `run_samples`: unless 0, it stops early once the samples have this many */
 };
 
 /* A fault that any worker would meet is no failure here: it is part of the product, after the rows that
  * came before it. Only FEEDLINE_CANCELLED and FEEDLINE_UNAVAILABLE leave no product. */
 MUST_USE feedline_status run_split(struct runner *runner, const struct run_request *request,
                                    struct product **product, feedline_error *error);
+
+/* For `write_chunks`. The first is `run_split` without that step, and tells how many positions it has `done`.
+ * The second ends a product as `run_split` does, after the work on it gave `status`. */
+MUST_USE feedline_status run_samples(struct runner *runner, const struct run_request *request,
+                                     struct product **product, uint64_t *done, feedline_error *error);
+MUST_USE feedline_status run_conclude(feedline_status status, struct product **product,
+                                      const feedline_error *error);

@@ -8,6 +8,7 @@ worker_sources += files(
   'offsets.c',
   'range.c',
   'scan_buffer.c',
+  'snapshot.c',
   'tar.c',
   'tar_index.c',
   'tar_members.c',

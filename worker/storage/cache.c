@@ -324,13 +324,6 @@ feedline_status draft_commit(struct draft *draft, feedline_error *error)
     return FEEDLINE_OK;
 }
 
-int draft_take_fd(struct draft *draft)
-{
-    int fd = draft->fd;
-    draft->fd = -1;
-    return fd;
-}
-
 void draft_end(struct draft *draft)
 {
     if (!draft->checksum)
@@ -341,4 +334,38 @@ void draft_end(struct draft *draft)
     free(draft->path);
     XXH3_freeState(draft->checksum);
     *draft = (struct draft){0};
+}
+
+struct making {
+    struct cache *cache;
+    struct cache_name name;
+    cache_make *make;
+    void *context;
+};
+
+static feedline_status open_or_make(struct table_entry *entry, void *context, feedline_error *error)
+{
+    struct descriptor *descriptor = (struct descriptor *)entry;
+    const struct making *making = context;
+    while ((descriptor->fd = cache_open(making->cache, entry->key, &descriptor->size, NULL)) < 0) {
+        AUTO(draft_end) struct draft draft = {0};
+        feedline_status status = draft_begin(making->cache, making->name, &draft, error);
+        if (status == FEEDLINE_AGAIN)
+            continue;
+        TRY_IN(status, error, "caching %s", making->name.origin);
+        TRY(making->make(making->context, &draft, error));
+        TRY_IN(draft_commit(&draft, error), error, "caching %s", making->name.origin);
+        descriptor->size = draft.size;
+        descriptor->fd = draft.fd;
+        draft.fd = -1;
+        break;
+    }
+    return FEEDLINE_OK;
+}
+
+feedline_status cache_take_or_make(struct cache *cache, struct cache_name name, cache_make *make,
+                                   void *context, struct descriptor **descriptor, feedline_error *error)
+{
+    return descriptor_take(cache->storage, name.key, open_or_make,
+                           &(struct making){cache, name, make, context}, descriptor, error);
 }

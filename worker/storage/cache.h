@@ -56,7 +56,11 @@ MUST_USE feedline_status draft_append(struct draft *draft, const void *data, siz
 void draft_rewind(struct draft *draft);
 /* Afterwards `fd` still reads the entry. */
 MUST_USE feedline_status draft_commit(struct draft *draft, feedline_error *error);
-/* Takes `fd` away from a committed draft. */
-int draft_take_fd(struct draft *draft);
 /* For AUTO. Discards the draft unless it was committed. */
 void draft_end(struct draft *draft);
+
+/* As `cache_take`, but if there is no such entry, one thread on the host has `make` append its bytes. */
+typedef feedline_status cache_make(void *context, struct draft *draft, feedline_error *error);
+MUST_USE feedline_status cache_take_or_make(struct cache *cache, struct cache_name name, cache_make *make,
+                                            void *context, struct descriptor **descriptor,
+                                            feedline_error *error);

@@ -20,14 +20,16 @@ struct storage {
     _Atomic uint64_t slow_until_ms;
 };
 
-/* An entry of `storage.descriptors`. One is held only for the length of a read, so the number that are open
- * does not depend on how many files callers hold. */
+/* An entry of `storage.descriptors`. One is held only for the length of a read, or by a file that is mapped,
+ * so the number that are open does not depend on how many other files callers hold. */
 struct descriptor {
     struct table_entry entry;
     int fd;
     atomic_bool always_waits;    /* on a file system without RWF_NOWAIT */
     uint64_t size;               /* a cache entry's */
     _Atomic uint64_t touched_ms; /* and when the cache last heard that it is in use */
+    _Atomic(void *) mapping;     /* of all of it, once someone has asked */
+    size_t mapping_size;
 };
 
 /* For AUTO. */

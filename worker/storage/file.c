@@ -99,5 +99,7 @@ void file_prefetch(feedline_file *file, uint64_t offset, uint64_t size)
 
 void file_close(feedline_file *file)
 {
+    if (file)
+        descriptor_give_back(&file->mapped);
     free(file);
 }

@@ -1,4 +1,5 @@
-/* A file is a name for some bytes, and holds no descriptor or connection. Any thread may read it. */
+/* A file is a name for some bytes, and holds no descriptor or connection unless it is mapped. Any thread may
+ * read it. */
 #pragma once
 
 #include "worker/storage/context.h"
@@ -17,6 +18,8 @@ struct feedline_file {
     enum packing packing; /* unless it is none, reads see the unpacked content */
     uint64_t size;        /* of what reads see */
     atomic_uint times_unpacked;
+
+    struct descriptor *mapped; /* held from `file_map` on */
 };
 
 storage_key file_key(const struct storage *storage, const struct file_info *info);

@@ -94,6 +94,12 @@ feedline_status local_verify(struct storage *storage, const struct file_info *in
     return cause ? local_fail(info->path, cause, error) : compare(info, &status, error);
 }
 
+static feedline_status compare_open(const struct file_info *info, int fd, feedline_error *error)
+{
+    struct stat now;
+    return fstat(fd, &now) == 0 ? compare(info, &now, error) : local_fail(info->path, errno, error);
+}
+
 static feedline_status open_descriptor(struct table_entry *entry, void *context, feedline_error *error)
 {
     feedline_file *file = context;
@@ -101,9 +107,7 @@ static feedline_status open_descriptor(struct table_entry *entry, void *context,
     int fd, cause = local_open(file->storage, file->info.path, O_RDONLY | O_NONBLOCK | O_NOCTTY, &fd);
     if (cause)
         return local_fail(file->info.path, cause, error);
-    struct stat now;
-    feedline_status status =
-        fstat(fd, &now) == 0 ? compare(&file->info, &now, error) : local_fail(file->info.path, errno, error);
+    feedline_status status = compare_open(&file->info, fd, error);
     if (status == FEEDLINE_OK)
         ((struct descriptor *)entry)->fd = fd;
     else
@@ -115,6 +119,17 @@ feedline_status local_check(feedline_file *file, feedline_error *error)
 {
     AUTO(descriptor_give_back) struct descriptor *descriptor = NULL;
     return descriptor_take(file->storage, file->key, open_descriptor, file, &descriptor, error);
+}
+
+feedline_status local_take_unchanged(feedline_file *file, struct descriptor **descriptor,
+                                     feedline_error *error)
+{
+    AUTO(descriptor_give_back) struct descriptor *taken = NULL;
+    TRY(descriptor_take(file->storage, file->key, open_descriptor, file, &taken, error));
+    TRY(compare_open(&file->info, taken->fd, error));
+    *descriptor = taken;
+    taken = NULL;
+    return FEEDLINE_OK;
 }
 
 feedline_status local_read(feedline_file *file, uint64_t offset, size_t size, void *into,

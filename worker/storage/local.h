@@ -22,6 +22,9 @@ MUST_USE feedline_status local_verify(struct storage *storage, const struct file
 
 /* Fails if the file cannot be opened, or is not the one that was listed. */
 MUST_USE feedline_status local_check(feedline_file *file, feedline_error *error);
+/* The same, but looks again even at a descriptor that is already open. */
+MUST_USE feedline_status local_take_unchanged(feedline_file *file, struct descriptor **descriptor,
+                                              feedline_error *error);
 MUST_USE feedline_status local_read(feedline_file *file, uint64_t offset, size_t size, void *into,
                                     feedline_error *error);
 void local_prefetch(feedline_file *file, uint64_t offset, uint64_t size);

@@ -12,6 +12,7 @@ worker_sources += files(
   'libcurl.c',
   'list.c',
   'local.c',
+  'mapping.c',
   'pattern.c',
   'peers.c',
   'pieces.c',

@@ -1,5 +1,7 @@
 #include "worker/storage/storage.h"
 
+#include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/uio.h>
 
@@ -32,7 +34,10 @@ static size_t descriptor_budget(void)
 
 static void close_descriptor(struct table_entry *entry)
 {
-    close(((struct descriptor *)entry)->fd);
+    struct descriptor *descriptor = (struct descriptor *)entry;
+    if (descriptor->mapping)
+        munmap(descriptor->mapping, descriptor->mapping_size);
+    close(descriptor->fd);
 }
 
 feedline_status descriptor_take(struct storage *storage, storage_key key, table_fill *open, void *context,
@@ -125,6 +130,12 @@ feedline_status storage_check_write(struct storage *storage, const char *path, f
     if (url_is_remote(path))
         return FAIL(error, FEEDLINE_INVALID, "cannot write to %s: only local folders can be written", path);
     return allow_check(&storage->allow, path, error);
+}
+
+feedline_status storage_open_folder(struct storage *storage, const char *path, int *fd, feedline_error *error)
+{
+    int cause = local_open(storage, path, O_PATH | O_DIRECTORY, fd);
+    return cause ? local_fail(path, cause, error) : FEEDLINE_OK;
 }
 
 void storage_note_slow(struct storage *storage, uint64_t for_ms)

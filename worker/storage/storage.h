@@ -48,6 +48,10 @@ MUST_USE feedline_status storage_verify(struct storage *storage, const struct fi
 MUST_USE feedline_status storage_check_write(struct storage *storage, const char *path,
                                              feedline_error *error);
 
+/* A local folder inside `--allow`, for openat(2). The caller closes it. */
+MUST_USE feedline_status storage_open_folder(struct storage *storage, const char *path, int *fd,
+                                             feedline_error *error);
+
 /* ---- Reading them ---- */
 
 /* The bytes as stored. Opening a recently used file again is cheap, and descriptors are bounded. */
@@ -63,6 +67,15 @@ void file_prefetch(feedline_file *file, uint64_t offset, uint64_t size);
 /* Whether reading has lately had to wait for a disk or a network, so that prefetching pays. */
 bool storage_is_slow(const struct storage *storage);
 void file_close(feedline_file *file); /* NULL is fine */
+
+/* All of a file from `file_open`, which is not empty, until it is closed. One thread at a time may use such a
+ * file. A remote one is first copied into the cache. It is only for files that nobody writes: one that
+ * shrinks after this call kills the process. */
+MUST_USE feedline_status file_map(feedline_file *file, const uint8_t **bytes, feedline_error *error);
+/* After `file_map`. Page faults go unseen, so a reader now and then says where it is, for `storage_is_slow`.
+ */
+void file_map_probe(feedline_file *file, uint64_t offset);
+void file_map_prefetch(feedline_file *file, uint64_t offset, uint64_t size);
 
 /* For AUTO. */
 static inline void file_cleanup(feedline_file **file)

@@ -1,0 +1,163 @@
+#include "worker/snapshot/chunk_file.h"
+
+#include <isa-l/crc.h>
+#include <xxhash.h>
+
+#include "common/limits.h"
+
+#define LARGEST_HEADER (100 * MIB) /* as in other readers of safetensors */
+
+static uint32_t crc32c(uint32_t crc, const void *data, uint64_t size)
+{
+    for (uint64_t done = 0; done < size; done += GIB)
+        crc = ~crc32_iscsi((uint8_t *)data + done, (int)MIN(size - done, GIB), ~crc);
+    return crc;
+}
+
+struct row_span chunk_row_span(const struct column *column, uint64_t row)
+{
+    if (!column->layout)
+        return (struct row_span){row * column->row_size, column->row_size};
+    const uint64_t *layout = column_layout(column, row);
+    return column_has_row(column, row)
+               ? (struct row_span){layout[LAYOUT_OFFSET], roundup(layout[LAYOUT_SIZE], 8)}
+               : (struct row_span){0};
+}
+
+uint32_t chunk_row_checksum(const struct column *column, uint64_t row, uint32_t checksum)
+{
+    if (column->layout)
+        checksum = crc32c(checksum, column_layout(column, row), layout_width(column) * sizeof(uint64_t));
+    struct row_span span = chunk_row_span(column, row);
+    return span.size ? crc32c(checksum, column->data + span.offset, span.size) : checksum;
+}
+
+uint64_t chunk_checksum(const void *header, size_t size, const void *row_checksums, uint64_t rows)
+{
+    return XXH3_64bits_withSeed(row_checksums, rows * sizeof(uint32_t), XXH3_64bits(header, size));
+}
+
+struct header {
+    json_t *tensors;
+    uint64_t start; /* of the tensors' bytes */
+    struct chunk_entry entry;
+};
+
+struct stored_tensor {
+    uint64_t at, size;
+    int32_t rank;
+    int64_t shape[FEEDLINE_MAX_RANK];
+};
+
+static bool find_tensor(const struct header *header, const char *key, size_t item_size,
+                        struct stored_tensor *found)
+{
+    json_t *shape;
+    json_int_t begin, end;
+    if (!key ||
+        json_unpack(header->tensors, "{s{sos[II]}}", key, "shape", &shape, "data_offsets", &begin, &end))
+        return false;
+    if (begin < 0 || begin > end || (uint64_t)end > header->entry.bytes - header->start ||
+        json_array_size(shape) == 0 || json_array_size(shape) > FEEDLINE_MAX_RANK)
+        return false;
+    *found = (struct stored_tensor){header->start + (uint64_t)begin, (uint64_t)(end - begin),
+                                    (int32_t)json_array_size(shape)};
+    for (int32_t i = 0; i < found->rank; i++)
+        found->shape[i] = json_integer_value(json_array_get(shape, (size_t)i));
+    return found->at % item_size == 0 && found->size % item_size == 0 &&
+           shape_items(found->rank, found->shape) == found->size / item_size;
+}
+
+static bool find_rows(const struct header *header, const char *key, size_t item_size,
+                      struct stored_tensor *found)
+{
+    return find_tensor(header, key, item_size, found) && (uint64_t)found->shape[0] == header->entry.samples;
+}
+
+static bool find_uniform(const struct header *header, const json_t *described, struct stored_column *stored)
+{
+    struct column *column = &stored->column;
+    struct stored_tensor data;
+    if (dtype_is_text(column->dtype) ||
+        !find_rows(header, json_text_at(described, "data"), dtype_size(column->dtype), &data))
+        return false;
+    stored->data_at = data.at;
+    column->size = data.size;
+    column->row_size = data.size / header->entry.samples;
+    column->rank = data.rank - 1;
+    memcpy(column->shape, data.shape + 1, (size_t)column->rank * sizeof *column->shape);
+    return true;
+}
+
+static bool find_varied(const struct header *header, const json_t *described, struct stored_column *stored)
+{
+    struct column *column = &stored->column;
+    struct stored_tensor data, layout;
+    if (!find_tensor(header, json_text_at(described, "data"), MAX(dtype_size(column->dtype), 1), &data) ||
+        !find_rows(header, json_text_at(described, "layout"), sizeof(uint64_t), &layout) || data.at % 8 ||
+        data.size % 8 || layout.rank != 2 || layout.shape[1] < LAYOUT_SHAPE ||
+        layout.shape[1] >= LAYOUT_SHAPE + FEEDLINE_MAX_RANK)
+        return false;
+    stored->data_at = data.at;
+    stored->layout_at = layout.at;
+    column->size = data.size;
+    column->rank = (int32_t)layout.shape[1] - LAYOUT_SHAPE;
+    return true;
+}
+
+static bool add_column(const struct header *header, const json_t *described, struct chunk_file *chunk)
+{
+    const char *name = json_text_at(described, "name"), *dtype = json_text_at(described, "dtype");
+    if (!name || !dtype || !dtype_named(dtype))
+        return false;
+    struct stored_column stored = {{.name = arena_text(&chunk->arena, name), .dtype = dtype_named(dtype)}};
+    if (!(json_object_get(described, "layout") ? find_varied : find_uniform)(header, described, &stored))
+        return false;
+    VEC_PUSH(&chunk->columns, stored);
+    return true;
+}
+
+feedline_status chunk_file_parse(const uint8_t *bytes, struct chunk_entry entry, struct chunk_file *chunk,
+                                 feedline_error *error)
+{
+    uint64_t length = entry.bytes < sizeof length ? UINT64_MAX : *(const uint64_t *)bytes;
+    if (length > LARGEST_HEADER || length + sizeof length > entry.bytes)
+        return FAIL(error, FEEDLINE_FAILED, "it is damaged: it has no safetensors header");
+    json_auto_t *tensors = json_loadb((const char *)bytes + sizeof length, length, 0, NULL);
+    const char *text = json_text_at(json_object_get(tensors, "__metadata__"), CHUNK_METADATA);
+    json_auto_t *metadata = json_loads(text ? text : "", 0, NULL);
+
+    struct header header = {tensors, sizeof length + length, entry};
+    struct stored_tensor checksums;
+    if (!find_rows(&header, json_text_at(metadata, "checksums"), sizeof(uint32_t), &checksums) ||
+        checksums.rank != 1 ||
+        chunk_checksum(bytes, header.start, bytes + checksums.at, entry.samples) != entry.checksum)
+        return FAIL(error, FEEDLINE_FAILED,
+                    "it is damaged, or from another snapshot: its checksum is not the manifest's");
+    chunk->checksums_at = checksums.at;
+
+    const json_t *columns = json_object_get(metadata, "columns");
+    bool sound = json_integer_at(metadata, "version") == CHUNK_VERSION && json_is_array(columns) &&
+                 json_array_size(columns) <= LIMIT_FIELDS;
+    for (size_t i = 0; sound && i < json_array_size(columns); i++)
+        sound = add_column(&header, json_array_get(columns, i), chunk);
+    return sound ? FEEDLINE_OK : FAIL(error, FEEDLINE_FAILED, "its header is malformed");
+}
+
+void chunk_file_free(struct chunk_file *chunk)
+{
+    arena_free(&chunk->arena);
+    VEC_FREE(&chunk->columns);
+}
+
+bool chunk_file_row_is_sound(const struct chunk_file *chunk, const uint8_t *bytes, uint64_t row)
+{
+    uint32_t checksum = 0;
+    VEC_EACH (stored, &chunk->columns) {
+        struct column column = chunk_file_column(stored, bytes);
+        if (column.layout && !column_row_is_sound(&column, row))
+            return false;
+        checksum = chunk_row_checksum(&column, row, checksum);
+    }
+    return checksum == ((const uint32_t *)(bytes + chunk->checksums_at))[row];
+}

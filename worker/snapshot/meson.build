@@ -1,0 +1,6 @@
+worker_sources += files(
+  'chunk_file.c',
+  'chunk_file_write.c',
+  'saved_fields.c',
+  'write_chunks.c',
+)

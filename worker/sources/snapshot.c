@@ -1,0 +1,225 @@
+/* `snapshot`: each chunk is a shard, and samples point straight into its mapping. */
+#include <stdatomic.h>
+#include <stdio.h>
+
+#include "common/limits.h"
+#include "worker/builtins.h"
+#include "worker/engine/listing.h"
+#include "worker/engine/sample.h"
+#include "worker/snapshot/chunk_file.h"
+#include "worker/snapshot/saved_fields.h"
+
+/* One row in this many asks whether the disk had to be waited for. */
+enum { ROWS_PER_PROBE = 8 };
+
+struct chunk {
+    struct chunk_entry entry;
+    _Atomic(struct chunk_file *) parsed; /* by the first read */
+};
+
+struct snapshot {
+    const char *path;
+    const feedline_listing *listing; /* the chunks, and then the manifest */
+    struct chunk *chunks;
+    size_t num_chunks;
+};
+
+static feedline_status snapshot_create(feedline_setup *setup, void **state, feedline_error *error)
+{
+    char *path = arena_text(setup->arena, setup_text(setup, "path"));
+    for (size_t length = strlen(path); length > 0 && path[length - 1] == '/'; length--)
+        path[length - 1] = '\0';
+    setup_open_fields(setup, FEEDLINE_ANY_DTYPE);
+    *state = arena_copy(setup->arena, &(struct snapshot){path}, sizeof(struct snapshot));
+    return FEEDLINE_OK;
+}
+
+static void free_parsed(struct chunk_file *parsed)
+{
+    if (parsed)
+        chunk_file_free(parsed);
+    free(parsed);
+}
+
+static void snapshot_destroy(void *state)
+{
+    struct snapshot *snapshot = state;
+    for (size_t i = 0; i < snapshot->num_chunks; i++)
+        free_parsed(snapshot->chunks[i].parsed);
+}
+
+static feedline_status read_manifest(const feedline_listing *listing, json_t **manifest,
+                                     feedline_error *error)
+{
+    AUTO(file_cleanup) feedline_file *file = NULL;
+    TRY(listing_open(listing, listing_num_files(listing) - 1, &file, error));
+    if (file_size(file) > LIMIT_MANIFEST_BYTES)
+        return FAIL(error, FEEDLINE_FAILED, "%s is past the limit of %" PRIu64 " MiB for a manifest",
+                    file_path(file), LIMIT_MANIFEST_BYTES / MIB);
+    AUTO(free_pointer) char *text = xmalloc(file_size(file));
+    TRY(file_read(file, 0, file_size(file), text, error));
+    TRY_IN(manifest_load(text, file_size(file), manifest, error), error, "%s", file_path(file));
+    return FEEDLINE_OK;
+}
+
+static feedline_status add_files(const struct snapshot *snapshot, const char *names,
+                                 feedline_listing *listing, feedline_error *error)
+{
+    AUTO(free_pointer) char *folder = storage_escape(snapshot->path);
+    AUTO(free_pointer) char *pattern = xformat("%s/%s", folder, names);
+    return listing_add_files(listing, pattern, error);
+}
+
+static feedline_status add_manifest(const struct snapshot *snapshot, feedline_listing *listing,
+                                    feedline_error *error)
+{
+    feedline_status status = add_files(snapshot, MANIFEST_FILE, listing, error);
+    if (status != FEEDLINE_NOT_FOUND)
+        return status;
+    feedline_error absent;
+    if (add_files(snapshot, JOURNAL_FILE, listing, &absent) != FEEDLINE_OK)
+        return error_wrap(error, "there is no complete snapshot in %s", snapshot->path);
+    error_set(error, status, "the snapshot in %s is incomplete", snapshot->path);
+    return error_hint(error, "to finish it, run the command that began it again");
+}
+
+static feedline_status add_chunks(const struct snapshot *snapshot, const json_t *chunks,
+                                  feedline_listing *listing, feedline_error *error)
+{
+    /* As one pattern, a remote snapshot's chunks are asked about many at a time. */
+    AUTO(free_pointer)
+    char *names =
+        xformat(CHUNK_FILE_PREFIX "{" CHUNK_FILE_NUMBER ".." CHUNK_FILE_NUMBER "}" CHUNK_FILE_SUFFIX,
+                (uint64_t)0, (uint64_t)json_array_size(chunks) - 1);
+    TRY_IN(add_files(snapshot, names, listing, error), error, "a chunk of the snapshot cannot be read");
+    for (size_t i = 0; i < json_array_size(chunks); i++) {
+        const json_t *chunk = json_array_get(chunks, i);
+        if (i >= listing->files.count ||
+            listing->files.items[i].size != (uint64_t)json_integer_at(chunk, "bytes"))
+            return FAIL(error, FEEDLINE_FAILED,
+                        "%s/%s is damaged: it does not have the %" PRId64 " bytes that the manifest says",
+                        snapshot->path, json_text_at(chunk, "file"), json_integer_at(chunk, "bytes"));
+        listing_add_shard(listing, (uint64_t)json_integer_at(chunk, "samples"));
+    }
+    return FEEDLINE_OK;
+}
+
+static feedline_status snapshot_list(void *state, feedline_listing *listing, feedline_error *error)
+{
+    json_auto_t *manifest = NULL;
+    TRY(add_manifest(state, listing, error));
+    TRY(read_manifest(listing, &manifest, error));
+    struct file_info its_file = listing->files.items[--listing->files.count];
+    const json_t *chunks = json_object_get(manifest, "chunks");
+    if (json_array_size(chunks) > 0)
+        TRY(add_chunks(state, chunks, listing, error));
+    else
+        listing_add_shard(listing, 0);
+    VEC_PUSH(&listing->files, its_file);
+    return FEEDLINE_OK;
+}
+
+static feedline_status snapshot_open(void *state, const feedline_listing *listing, feedline_setup *setup,
+                                     feedline_error *error)
+{
+    struct snapshot *snapshot = state;
+    json_auto_t *manifest = NULL;
+    TRY(read_manifest(listing, &manifest, error));
+    const json_t *chunks = json_object_get(manifest, "chunks"), *schema = json_object_get(manifest, "schema");
+    snapshot->listing = listing;
+    snapshot->num_chunks = listing_num_files(listing) - 1;
+    snapshot->chunks = arena_zeroed(setup->arena, snapshot->num_chunks, sizeof *snapshot->chunks);
+    /* An empty snapshot never learnt its fields. */
+    bool sound = json_is_null(schema) || saved_fields_declare((json_t *)schema, setup);
+    for (size_t i = 0; sound && i < snapshot->num_chunks; i++) {
+        struct chunk_entry *entry = &snapshot->chunks[i].entry;
+        sound = chunk_entry_from_json(json_array_get(chunks, i), entry) &&
+                entry->bytes == listing->files.items[i].size && entry->samples == listing->counts.items[i];
+    }
+    return sound ? FEEDLINE_OK
+                 : FAIL(error, FEEDLINE_FAILED, "%s/" MANIFEST_FILE " is malformed", snapshot->path);
+}
+
+struct open_chunk {
+    feedline_file *file;
+    const uint8_t *bytes;
+    const struct chunk_file *parsed;
+};
+
+static feedline_status open_chunk(const struct snapshot *snapshot, const feedline_record *record,
+                                  struct open_chunk *open, feedline_error *error)
+{
+    struct chunk *chunk = &snapshot->chunks[record->shard];
+    TRY(record_open_file(record, record->shard, &open->file, error));
+    TRY(file_map(open->file, &open->bytes, error));
+    if (!chunk->parsed) {
+        struct chunk_file *parsed = NEW(struct chunk_file), *none = NULL;
+        feedline_status status = chunk_file_parse(open->bytes, chunk->entry, parsed, error);
+        if (status != FEEDLINE_OK || !atomic_compare_exchange_strong(&chunk->parsed, &none, parsed))
+            free_parsed(parsed);
+        TRY(status);
+    }
+    open->parsed = chunk->parsed;
+    return FEEDLINE_OK;
+}
+
+static void add_field(const struct column *column, const feedline_record *record, feedline_sample *sample)
+{
+    feedline_tensor *tensor = &sample_add(sample, column->name, column->dtype, NULL, 0)->tensor;
+    column_row(column, record->number, tensor);
+    tensor->data = (void *)record_keep(record, tensor->data, tensor->size);
+    if (tensor->offsets)
+        tensor->offsets = record_keep(record, tensor->offsets, (tensor_items(tensor) + 1) * sizeof(uint64_t));
+}
+
+static feedline_status snapshot_read(void *state, const feedline_record *record, feedline_sample *sample,
+                                     feedline_error *error)
+{
+    const struct snapshot *snapshot = state;
+    struct open_chunk chunk;
+    TRY(open_chunk(snapshot, record, &chunk, error));
+    if (record->number % ROWS_PER_PROBE == 0) {
+        const struct chunk_entry *entry = &snapshot->chunks[record->shard].entry;
+        file_map_probe(chunk.file, entry->bytes / entry->samples * record->number);
+    }
+    if (!chunk_file_row_is_sound(chunk.parsed, chunk.bytes, record->number))
+        return FAIL(error, FEEDLINE_BAD_RECORD, "it is damaged: its checksum does not agree");
+    VEC_EACH (stored, &chunk.parsed->columns) {
+        struct column column = chunk_file_column(stored, chunk.bytes);
+        if (column_has_row(&column, record->number))
+            add_field(&column, record, sample);
+    }
+    return FEEDLINE_OK;
+}
+
+static void snapshot_prefetch(void *state, const feedline_record *record)
+{
+    struct open_chunk chunk;
+    feedline_error again_at_the_read;
+    if (open_chunk(state, record, &chunk, &again_at_the_read) != FEEDLINE_OK)
+        return;
+    VEC_EACH (stored, &chunk.parsed->columns) {
+        struct column column = chunk_file_column(stored, chunk.bytes);
+        struct row_span span = chunk_row_span(&column, record->number);
+        file_map_prefetch(chunk.file, stored->data_at + span.offset, span.size);
+    }
+}
+
+static void snapshot_describe(void *state, const feedline_record *record, char *text, size_t size)
+{
+    const struct snapshot *snapshot = state;
+    snprintf(text, size, "%s, sample %" PRIu64, listing_path(snapshot->listing, record->shard),
+             record->number);
+}
+
+const feedline_source snapshot_source = {
+    .size = sizeof snapshot_source,
+    .name = "snapshot",
+    .create = snapshot_create,
+    .destroy = snapshot_destroy,
+    .list = snapshot_list,
+    .open = snapshot_open,
+    .read = snapshot_read,
+    .prefetch = snapshot_prefetch,
+    .describe = snapshot_describe,
+};

@@ -1,0 +1,66 @@
+/* Files as memory. A mapping belongs to a descriptor, so it is shared by all threads and bounded likewise. */
+#include <fcntl.h>
+#include <sys/mman.h>
+
+#include "worker/storage/cache.h"
+#include "worker/storage/local.h"
+#include "worker/storage/remote.h"
+#include "worker/storage/waits.h"
+
+static feedline_status append(void *draft, uint64_t offset, const char *data, size_t size,
+                              feedline_error *error)
+{
+    feedline_status status = draft_append(draft, data, size, error);
+    /* To a download, FEEDLINE_IO would mean that another try may help. */
+    return status == FEEDLINE_IO ? error->status = FEEDLINE_FAILED : status;
+}
+
+static feedline_status download(void *context, struct draft *draft, feedline_error *error)
+{
+    feedline_file *file = context;
+    struct download whole = {&file->info, 0, file->size, file->storage->remote->most_tries, append, draft};
+    return remote_download(file->storage, &whole, error);
+}
+
+static feedline_status take_descriptor(feedline_file *file, struct descriptor **descriptor,
+                                       feedline_error *error)
+{
+    MAY_WAIT();
+    if (!file->is_remote)
+        return local_take_unchanged(file, descriptor, error);
+    struct cache_name name = {key_with_text(file->key, "whole"), file->info.path};
+    return cache_take_or_make(file->storage->cache, name, download, file, descriptor, error);
+}
+
+static feedline_status map(feedline_file *file, struct descriptor *descriptor, feedline_error *error)
+{
+    void *bytes = mmap(NULL, file->size, PROT_READ, MAP_SHARED, descriptor->fd, 0), *none = NULL;
+    if (bytes == MAP_FAILED)
+        return FAIL(error, FEEDLINE_IO, "cannot map %s: %m", file->info.path);
+    if (atomic_compare_exchange_strong(&descriptor->mapping, &none, bytes))
+        descriptor->mapping_size = file->size;
+    else
+        munmap(bytes, file->size);
+    return FEEDLINE_OK;
+}
+
+feedline_status file_map(feedline_file *file, const uint8_t **bytes, feedline_error *error)
+{
+    if (!file->mapped)
+        TRY(take_descriptor(file, &file->mapped, error));
+    if (!file->mapped->mapping)
+        TRY(map(file, file->mapped, error));
+    *bytes = file->mapped->mapping;
+    return FEEDLINE_OK;
+}
+
+void file_map_probe(feedline_file *file, uint64_t offset)
+{
+    descriptor_read(file->storage, file->mapped, offset, 1, &(char){0});
+}
+
+void file_map_prefetch(feedline_file *file, uint64_t offset, uint64_t size)
+{
+    if (size > 0)
+        posix_fadvise(file->mapped->fd, (off_t)offset, (off_t)size, POSIX_FADV_WILLNEED);
+}
