@@ -122,8 +122,8 @@ static int name_length(const char *step)
     return (int)(colon ? (size_t)(colon - step) : strlen(step));
 }
 
-feedline_status checkpoint_compare_steps(const text_list *saved, const text_list *present,
-                                         feedline_error *error)
+feedline_status checkpoint_find_difference(const text_list *saved, const text_list *present,
+                                           feedline_error *error)
 {
     if (!saved->count || !present->count)
         return FEEDLINE_OK;
@@ -141,7 +141,14 @@ feedline_status checkpoint_compare_steps(const text_list *saved, const text_list
     else
         error_set(error, FEEDLINE_MISMATCH, "it had %.*s where this one has %.*s", name_length(was), was,
                   name_length(is), is);
-    return error_wrap(error, "the checkpoint is of another pipeline");
+    return FEEDLINE_MISMATCH;
+}
+
+feedline_status checkpoint_compare_steps(const text_list *saved, const text_list *present,
+                                         feedline_error *error)
+{
+    TRY_IN(checkpoint_find_difference(saved, present, error), error, "the checkpoint is of another pipeline");
+    return FEEDLINE_OK;
 }
 
 feedline_status checkpoint_compare_files(const struct file_set *saved, const struct file_set *present,

@@ -38,3 +38,7 @@ MUST_USE feedline_status checkpoint_compare_steps(const text_list *saved, const 
                                                   feedline_error *error);
 MUST_USE feedline_status checkpoint_compare_files(const struct file_set *saved,
                                                   const struct file_set *present, feedline_error *error);
+
+/* `checkpoint_compare_steps`, with no word of a checkpoint. */
+MUST_USE feedline_status checkpoint_find_difference(const text_list *saved, const text_list *present,
+                                                    feedline_error *error);

@@ -14,7 +14,8 @@
 #define LIMIT_PARCEL_BYTES (16 * GIB)    /* the tensors that follow one message */
 #define LIMIT_PIPELINE_BYTES (256 * MIB) /* Python functions and objects travel in it */
 #define LIMIT_CHECKPOINT_BYTES (16 * MIB)
-#define LIMIT_MANIFEST_BYTES (256 * MIB) /* a snapshot's, which is about two million chunks */
+#define LIMIT_MANIFEST_BYTES (256 * MIB) /* a snapshot's */
+#define LIMIT_CHUNKS 1000000             /* in one snapshot */
 #define LIMIT_NESTING 24                 /* of messages and pipelines */
 #define LIMIT_OPERATORS 256              /* in one pipeline */
 #define LIMIT_NAME_BYTES 1024            /* of a job, dataset, tag or field */

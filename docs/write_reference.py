@@ -40,7 +40,8 @@ def step_section(step: Schema, key: str) -> str:
 def current_page() -> str:
     sections = [PAGE.read_text(encoding="utf-8").partition(MARKER)[0] + MARKER]
     for title, kind, key in ("Sources", "source", "type"), ("Operators", "operator", "op"):
-        sections += [f"## {title}\n", *(step_section(step, key) for step in DEFINITIONS[kind]["oneOf"])]
+        steps = [step for step in DEFINITIONS[kind]["oneOf"] if not step.get("x-internal")]
+        sections += [f"## {title}\n", *(step_section(step, key) for step in steps)]
     return "\n".join(sections)
 
 

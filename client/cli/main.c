@@ -10,9 +10,16 @@ static const struct command program = {
 };
 
 static const struct subcommand subcommands[] = {
-    {&up_command, up_main},         {&read_command, read_main},           {&preview_command, preview_main},
-    {&status_command, status_main}, {&register_command, register_main},   {&describe_command, describe_main},
-    {&export_command, export_main}, {&jobserver_command, jobserver_main}, {NULL},
+    {&up_command, up_main},
+    {&read_command, read_main},
+    {&preview_command, preview_main},
+    {&status_command, status_main},
+    {&snapshot_command, snapshot_main},
+    {&register_command, register_main},
+    {&describe_command, describe_main},
+    {&export_command, export_main},
+    {&jobserver_command, jobserver_main},
+    {NULL},
 };
 
 int main(int argc, char **argv)

@@ -21,6 +21,7 @@ cli_sources = [
   'register.c',
   'scaler.c',
   'session.c',
+  'snapshot.c',
   'status.c',
   'status_text.c',
   'summary.c',

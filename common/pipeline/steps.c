@@ -34,7 +34,8 @@ static feedline_status check_known_elsewhere(const struct steps *steps, const st
 {
     AUTO(vec_cleanup) text_list names = registry_names(step->kind);
     for (size_t i = 0; i < json_array_size(step->builtins); i++)
-        if (!text_is_among(builtin_name(step, i), names.items, names.count))
+        if (!text_is_among(builtin_name(step, i), names.items, names.count) &&
+            !json_flag_at(json_array_get(step->builtins, i), "x-internal"))
             VEC_PUSH(&names, builtin_name(step, i));
     if (names.count)
         qsort(names.items, names.count, sizeof *names.items, text_compare);

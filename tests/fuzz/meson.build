@@ -9,6 +9,11 @@ fuzz_targets = {
     [declare_dependency(link_with: worker_objects), worker_deps],
   ],
   'npy': [files(sources_dir / 'npy_header.c', sources_dir / 'npy_items.c'), [common]],
+  'snapshot': [
+    files('../../common/block.c', '../../common/manifest.c', '../../worker/engine/setup.c',
+      '../../worker/snapshot/chunk_file.c', '../../worker/snapshot/saved_fields.c'),
+    [common, dependency('libisal')],
+  ],
   'tfrecord': [
     files(sources_dir / 'offsets.c', sources_dir / 'scan_buffer.c', sources_dir / 'tfrecord_frames.c'),
     [common, dependency('libisal')],

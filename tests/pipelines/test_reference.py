@@ -14,7 +14,7 @@ SCHEMA = json.loads((ROOT / "schema/pipeline.schema.json").read_text())
 
 @pytest.mark.parametrize(
     ("kind", "key", "not_registered"),
-    [("source", "type", {"mix"}), ("operator", "op", {"slice", "shuffle", "batch"})],
+    [("source", "type", {"mix"}), ("operator", "op", {"slice", "shuffle", "batch", "write_chunks"})],
 )
 def test_the_schema_has_the_built_in_steps(kind, key, not_registered):
     listed = re.findall(

@@ -1,5 +1,5 @@
+#include "common/io.h"
 #include "worker/snapshot/chunk_file.h"
-#include "worker/storage/io.h"
 
 static const char *const safetensors_dtypes[NUM_DTYPES] = {NULL,  "BOOL", "I8",  "I16", "I32", "I64",
                                                            "U8",  "U16",  "U32", "U64", "F16", "BF16",

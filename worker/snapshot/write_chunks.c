@@ -2,11 +2,11 @@
 
 #include <fcntl.h>
 
+#include "common/io.h"
 #include "common/limits.h"
 #include "worker/engine/locator.h"
 #include "worker/snapshot/chunk_file.h"
 #include "worker/snapshot/saved_fields.h"
-#include "worker/storage/io.h"
 
 /* A range whose samples are larger than the client expected is cut into chunks of about this size. */
 #define LARGEST_CHUNK_BYTES (128 * MIB)
@@ -116,7 +116,8 @@ static feedline_status add_receipt(struct runner *runner, const struct run_reque
                                    struct product *receipts, feedline_error *error)
 {
     json_t *chunks = json_array();
-    json_auto_t *receipt = json_pack("{sIso}", "records", (json_int_t)range->split.count, "chunks", chunks);
+    json_auto_t *receipt = json_pack("{sIsbso}", "records", (json_int_t)range->split.count, "is_full",
+                                     range->split.count == range->plan->facts.window, "chunks", chunks);
     uint64_t before = receipts->outcome.skipped;
     TRY(write_range(runner, *range, receipts, chunks, error));
     json_object_set_new(receipt, "skipped", json_integer((json_int_t)(receipts->outcome.skipped - before)));

@@ -4,8 +4,8 @@
 #include <libgen.h>
 #include <stdio.h>
 
+#include "common/io.h"
 #include "common/text.h"
-#include "worker/storage/io.h"
 #include "worker/storage/url.h"
 
 enum { MOST_LINKS = 40 }; /* as the kernel */

@@ -7,9 +7,9 @@
 #include <sys/wait.h>
 
 #include "common/clock.h"
+#include "common/io.h"
 #include "common/limits.h"
 #include "worker/storage/aws_profile.h"
-#include "worker/storage/io.h"
 
 enum { LARGEST_OUTPUT = 64 * KIB, PROCESS_TIMEOUT_MS = 60000, GLANCE_MS = 10 };
 

@@ -8,11 +8,11 @@
 #include <sys/stat.h>
 
 #include "common/clock.h"
+#include "common/io.h"
 #include "common/limits.h"
 #include "common/log.h"
 #include "common/random.h"
 #include "worker/storage/cache_space.h"
-#include "worker/storage/io.h"
 
 #define FORMAT "feedline-cache-1"
 
@@ -184,12 +184,6 @@ feedline_status cache_read(struct cache *cache, struct descriptor *descriptor, u
 
 /* ---- Writing ---- */
 
-static bool is_at(int fd, const char *path)
-{
-    struct stat opened, named;
-    return fstat(fd, &opened) == 0 && stat(path, &named) == 0 && opened.st_ino == named.st_ino;
-}
-
 /* False if the holder of the lock has stopped writing: it may be frozen for good. */
 static bool lock_when_free(const struct cache *cache, int fd, const char *path)
 {
@@ -198,7 +192,7 @@ static bool lock_when_free(const struct cache *cache, int fd, const char *path)
         struct stat status;
         if (errno != EWOULDBLOCK || cache->storage->cancelled || fstat(fd, &status) != 0)
             return false;
-        if (!is_at(fd, path))
+        if (!io_is_at(fd, path))
             return true;
         if (status.st_size != seen)
             due_ms = clock_ms() + WRITER_PATIENCE_MS;
@@ -231,7 +225,7 @@ feedline_status draft_begin(struct cache *cache, struct cache_name name, struct 
         AUTO(io_close) int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, S_IRUSR | S_IWUSR);
         if (fd < 0)
             return fail(cache, errno, error);
-        bool locked = lock_when_free(cache, fd, path), ours = (locked || !shared) && is_at(fd, path);
+        bool locked = lock_when_free(cache, fd, path), ours = (locked || !shared) && io_is_at(fd, path);
         shared &= locked;
         uint64_t size;
         AUTO(io_close)
@@ -316,7 +310,7 @@ feedline_status draft_commit(struct draft *draft, feedline_error *error)
     cache->stamps[trailer.key.low64 % NUM_STAMPS] = stamp_of(&status, &trailer);
     /* If the cache was cleared meanwhile, the descriptor still serves the writer. */
     AUTO(free_pointer) char *finished = path_in(cache->space.entries, trailer.key);
-    if (is_at(draft->fd, draft->path) && rename(draft->path, finished) != 0 && errno != ENOENT)
+    if (io_is_at(draft->fd, draft->path) && rename(draft->path, finished) != 0 && errno != ENOENT)
         return fail(cache, errno, error);
     flock(draft->fd, LOCK_UN);
     free(draft->path);
@@ -328,7 +322,7 @@ void draft_end(struct draft *draft)
 {
     if (!draft->checksum)
         return;
-    if (draft->path && is_at(draft->fd, draft->path))
+    if (draft->path && io_is_at(draft->fd, draft->path))
         unlink(draft->path);
     io_close(&draft->fd);
     free(draft->path);

@@ -7,10 +7,10 @@
 #include <sys/statvfs.h>
 
 #include "common/clock.h"
+#include "common/io.h"
 #include "common/limits.h"
 #include "common/text.h"
 #include "common/thread.h"
-#include "worker/storage/io.h"
 
 #define LARGEST_DEFAULT_SIZE (100 * GIB)
 
@@ -49,17 +49,6 @@ void cache_space_free(struct cache_space *space)
     free(space->folder);
     free(space->entries);
     free(space->drafts);
-}
-
-static int make_folders(const char *path)
-{
-    AUTO(free_pointer) char *above = xformat("%s/", path);
-    for (char *slash = above; (slash = strchr(slash + 1, '/')); *slash = '/') {
-        *slash = '\0';
-        if (access(above, F_OK) != 0 && mkdir(above, S_IRWXU) != 0 && errno != EEXIST)
-            return errno;
-    }
-    return 0;
 }
 
 /* A draft that nobody has locked was left by a worker that died. */
@@ -146,11 +135,9 @@ int cache_space_prepare(struct cache_space *space, uint64_t *limit)
         return ENOENT;
     LOCK(&space->mutex);
     /* Every time, because people clear caches under running programs. */
-    if (access(space->drafts, W_OK) != 0 || access(space->entries, W_OK) != 0) {
-        int cause = make_folders(space->entries);
-        if (cause || (cause = make_folders(space->drafts)))
-            return cause;
-    }
+    if ((access(space->drafts, W_OK) != 0 || access(space->entries, W_OK) != 0) &&
+        !(io_make_folders(space->entries, S_IRWXU) && io_make_folders(space->drafts, S_IRWXU)))
+        return errno;
     if (space->limit == 0) {
         AUTO(survey_free) struct survey survey = {0};
         survey_folder(&survey, space->drafts, true);

@@ -4,8 +4,8 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "common/io.h"
 #include "common/text.h"
-#include "worker/storage/io.h"
 #include "worker/storage/retry.h"
 
 enum { MOST_TRIES = 6, VERSION_BYTES = 32 };

@@ -4,13 +4,13 @@
 #include <stdio.h>
 
 #include "common/clock.h"
+#include "common/io.h"
 #include "common/limits.h"
 #include "common/log.h"
 #include "common/text.h"
 #include "common/thread.h"
 #include "worker/storage/cache.h"
 #include "worker/storage/chunks.h"
-#include "worker/storage/io.h"
 #include "worker/storage/pieces.h"
 #include "worker/storage/retry.h"
 #include "worker/storage/url.h"

@@ -1,10 +1,10 @@
 /* Finding a file's index: in memory, in the cache, at a peer, or by a scan. */
 #include <sys/mman.h>
 
+#include "common/io.h"
 #include "common/limits.h"
 #include "common/text.h"
 #include "worker/storage/cache.h"
-#include "worker/storage/io.h"
 #include "worker/storage/peers.h"
 #include "worker/storage/unpack.h"
 #include "worker/storage/unpacked.h"

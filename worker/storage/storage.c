@@ -6,9 +6,9 @@
 #include <sys/uio.h>
 
 #include "common/clock.h"
+#include "common/io.h"
 #include "worker/storage/cache.h"
 #include "worker/storage/chunks.h"
-#include "worker/storage/io.h"
 #include "worker/storage/local.h"
 #include "worker/storage/peers.h"
 #include "worker/storage/pieces.h"

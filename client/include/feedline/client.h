@@ -149,6 +149,43 @@ FEEDLINE_API feedline_status feedline_describe(const feedline_loader_options *op
 FEEDLINE_API feedline_status feedline_export(const char *address, const feedline_access *access, char **json,
                                              feedline_error *error);
 
+/* ---- Snapshots ---- */
+
+typedef struct feedline_snapshot feedline_snapshot;
+
+typedef struct feedline_snapshot_options {
+    size_t size;
+    const char *path;       /* a folder that every worker sees at the same path; it is made if need be */
+    uint64_t chunk_records; /* source records for each chunk; by default what makes about 64 MiB */
+} feedline_snapshot_options;
+
+typedef struct feedline_snapshot_progress {
+    size_t size;
+    uint64_t samples, chunks, bytes; /* in the folder */
+    uint64_t skipped;                /* bad records that `on_error: skip` left out of those */
+    uint64_t samples_found;          /* those that another attempt had written */
+    uint64_t position, length;       /* in source records; length may be FEEDLINE_UNKNOWN */
+    uint64_t files_indexed, files;
+} feedline_snapshot_progress;
+
+/* Prepares to save the epoch that a loader with the options `reading` would read first. Refuses a pipeline
+ * that ends in `batch`, and a folder that holds anything but this pipeline's snapshot, whole or in part.
+ * One thread at a time may call a snapshot. */
+FEEDLINE_API feedline_status feedline_snapshot_open(const feedline_loader_options *reading,
+                                                    const feedline_snapshot_options *options,
+                                                    feedline_snapshot **snapshot, feedline_error *error);
+
+/* Works for up to `wait` (negative: without limit). Returns FEEDLINE_OK once the snapshot is complete, and
+ * until then FEEDLINE_AGAIN, also while another process is writing it. A failure repeats. */
+FEEDLINE_API feedline_status feedline_snapshot_write(feedline_snapshot *snapshot, double wait,
+                                                     feedline_error *error);
+
+/* Set `progress->size` first. */
+FEEDLINE_API void feedline_snapshot_stats(feedline_snapshot *snapshot, feedline_snapshot_progress *progress);
+
+/* At any time. An incomplete snapshot that is opened again goes on where it stopped. */
+FEEDLINE_API void feedline_snapshot_close(feedline_snapshot *snapshot);
+
 /* ---- Private clusters ---- */
 
 typedef struct feedline_cluster feedline_cluster;

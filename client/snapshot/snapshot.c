@@ -1,0 +1,288 @@
+/* Making a snapshot is reading the pipeline with a `write_chunks` step at its end: the workers write, and a
+ * loader brings their receipts, in order and once each. A dry run of the same comes first. */
+#include <feedline/client.h>
+
+#include <unistd.h>
+
+#include "client/checkpoint.h"
+#include "client/library.h"
+#include "client/snapshot/folder.h"
+#include "client/snapshot/survey.h"
+#include "common/limits.h"
+
+enum { LOCK_GLANCE_MS = 50 };
+
+enum stage { STAGE_SURVEYING, STAGE_LOCKING, STAGE_WRITING, STAGE_COMPLETE };
+
+struct feedline_snapshot {
+    struct settings settings;
+    feedline_loader_options options; /* for each loader, but for the pipeline */
+    uint64_t chunk_records;
+    unsigned generation;
+
+    enum stage stage;
+    feedline_loader *loader;
+    struct survey survey;
+    struct folder folder;
+    bool has_waited;
+    uint64_t samples_found;
+    feedline_error failure;
+};
+
+static const char *keep(struct arena *arena, const char *text)
+{
+    return text ? arena_text(arena, text) : NULL;
+}
+
+static feedline_loader_options keep_options(const feedline_loader_options *given, struct settings *settings)
+{
+    struct arena *arena = &settings->arena;
+    feedline_access access = {0};
+    if (given->access)
+        copy_sized_struct(&access, sizeof access, given->access);
+    access = (feedline_access){sizeof access, keep(arena, access.token), keep(arena, access.tls_cert),
+                               keep(arena, access.tls_key), keep(arena, access.tls_ca)};
+    const text_list *tags = &settings->reading.job.worker_tags;
+    const char **ended_tags = arena_zeroed(arena, tags->count + 1, sizeof *ended_tags);
+    memcpy(ended_tags, tags->items, tags->count * sizeof *ended_tags);
+    return (feedline_loader_options){
+        .size = sizeof *given,
+        .dispatcher = settings->reading.dispatcher,
+        .access = arena_copy(arena, &access, sizeof access),
+        .seed = given->seed,
+        .epoch = given->epoch,
+        .epochs = 1,
+        .transfer = settings->transfer,
+        .worker_tags = ended_tags,
+        .keep_alive = given->keep_alive,
+        .timeout = given->timeout,
+        .warn = given->warn,
+        .warn_context = given->warn_context,
+    };
+}
+
+static feedline_status open_loader(feedline_snapshot *snapshot, uint64_t records, bool dry_run,
+                                   feedline_error *error)
+{
+    json_auto_t *pipeline = json_loads(snapshot->settings.pipeline.canonical, 0, NULL);
+    if (!json_object_get(pipeline, "ops"))
+        json_object_set_new(pipeline, "ops", json_array());
+    json_array_append_new(json_object_get(pipeline, "ops"),
+                          json_pack("{ss ss sI sb}", "op", "write_chunks", "path", snapshot->folder.drafts,
+                                    "records", (json_int_t)records, "dry_run", dry_run));
+    AUTO(free_pointer) char *text = json_dumps(pipeline, JSON_COMPACT);
+    feedline_loader_options options = snapshot->options;
+    options.pipeline = text;
+    return feedline_loader_open(&options, &snapshot->loader, error);
+}
+
+static void close_loader(feedline_snapshot *snapshot)
+{
+    feedline_loader_close(snapshot->loader);
+    snapshot->loader = NULL;
+}
+
+static feedline_status check_owner_of_folder(const feedline_snapshot *snapshot, const struct survey *survey,
+                                             feedline_error *error)
+{
+    const struct folder *folder = &snapshot->folder;
+    if (!folder->manifest ||
+        survey_compare(survey, &snapshot->settings, folder->manifest, error) == FEEDLINE_OK)
+        return FEEDLINE_OK;
+    error_wrap(error, "%s holds another pipeline's snapshot", folder->path);
+    return error_hint(error, "choose another folder, or remove this one");
+}
+
+static feedline_status prepare(feedline_snapshot *snapshot, const feedline_loader_options *reading,
+                               const feedline_snapshot_options *options, feedline_error *error)
+{
+    feedline_loader_options given;
+    feedline_snapshot_options own;
+    copy_sized_struct(&given, sizeof given, reading);
+    copy_sized_struct(&own, sizeof own, options);
+    TRY(folder_init(&snapshot->folder, own.path, error));
+    if (!given.pipeline || given.pool || given.world_size > 1)
+        return FAIL(error, FEEDLINE_INVALID,
+                    "a snapshot is of a whole pipeline: it takes no dataset's id, ranks or pool");
+    if ((snapshot->chunk_records = own.chunk_records) > LIMIT_WINDOW)
+        return FAIL(error, FEEDLINE_INVALID, "a chunk may have at most %" PRIu64 " records", LIMIT_WINDOW);
+    TRY(settings_load(&given, &snapshot->settings, error));
+    if (snapshot->settings.pipeline.batch) {
+        error_set(error, FEEDLINE_INVALID, "a snapshot holds samples, but the pipeline ends in batch");
+        return error_hint(error, "leave batch out here, and batch when reading the snapshot");
+    }
+    snapshot->options = keep_options(&given, &snapshot->settings);
+    TRY(folder_look(&snapshot->folder, error));
+    TRY(check_owner_of_folder(snapshot, NULL, error));
+    return open_loader(snapshot, SURVEY_RECORDS, true, error);
+}
+
+feedline_status feedline_snapshot_open(const feedline_loader_options *reading,
+                                       const feedline_snapshot_options *options, feedline_snapshot **snapshot,
+                                       feedline_error *error)
+{
+    *snapshot = NEW(feedline_snapshot);
+    (*snapshot)->generation = library_generation();
+    feedline_status status = prepare(*snapshot, reading, options, error);
+    if (status != FEEDLINE_OK) {
+        feedline_snapshot_close(*snapshot);
+        *snapshot = NULL;
+    }
+    return status;
+}
+
+static feedline_status next_receipt(feedline_snapshot *snapshot, double wait, json_t **receipt,
+                                    feedline_error *error)
+{
+    feedline_element *element;
+    TRY(feedline_loader_next(snapshot->loader, wait, &element, error));
+    if (element->num_fields == 1)
+        *receipt = json_loadb(element->fields->tensors->data, element->fields->tensors->size, 0, NULL);
+    element->release(element);
+    return *receipt ? FEEDLINE_OK : FAIL(error, FEEDLINE_FAILED, "a worker sent a malformed receipt");
+}
+
+static feedline_status survey_more(feedline_snapshot *snapshot, double wait, feedline_error *error)
+{
+    json_auto_t *receipt = NULL;
+    feedline_status status = next_receipt(snapshot, wait, &receipt, error);
+    if (status == FEEDLINE_OK ? !survey_add(&snapshot->survey, receipt) : status != FEEDLINE_END)
+        return status;
+    close_loader(snapshot);
+    snapshot->stage = STAGE_LOCKING;
+    return FEEDLINE_OK;
+}
+
+static feedline_status begin_writing(feedline_snapshot *snapshot, feedline_error *error)
+{
+    struct folder *folder = &snapshot->folder;
+    json_auto_t *manifest = survey_manifest(&snapshot->survey, &snapshot->settings, snapshot->chunk_records);
+    TRY(folder_begin(folder, manifest, error));
+    TRY(open_loader(snapshot, (uint64_t)json_integer_at(folder->manifest, "chunk_records"), false, error));
+    snapshot->stage = STAGE_WRITING;
+    AUTO(free_pointer) char *place = folder->place ? json_dumps(folder->place, JSON_ENCODE_ANY) : NULL;
+    return place ? feedline_loader_restore(snapshot->loader, place, error) : FEEDLINE_OK;
+}
+
+static feedline_status wait_for_lock(feedline_snapshot *snapshot, double wait)
+{
+    AUTO(free_pointer)
+    char *note = xformat("waiting for another process that is writing %s", snapshot->folder.path);
+    if (!snapshot->has_waited)
+        snapshot->settings.warn(snapshot->settings.warn_context, note);
+    snapshot->has_waited = true;
+    usleep((useconds_t)MIN(clock_seconds_to_ms(wait), LOCK_GLANCE_MS) * 1000);
+    return FEEDLINE_AGAIN;
+}
+
+static feedline_status take_folder(feedline_snapshot *snapshot, double wait, feedline_error *error)
+{
+    struct folder *folder = &snapshot->folder;
+    /* A snapshot that is done may be read-only. */
+    bool is_done = folder->is_complete && !folder->has_leftovers;
+    feedline_status status = is_done ? FEEDLINE_OK : folder_lock(folder, error);
+    TRY(status == FEEDLINE_AGAIN ? wait_for_lock(snapshot, wait) : status);
+    TRY(check_owner_of_folder(snapshot, &snapshot->survey, error));
+    snapshot->samples_found = (uint64_t)json_integer_at(folder->manifest, "samples");
+    if (!folder->is_complete)
+        return begin_writing(snapshot, error);
+    snapshot->stage = STAGE_COMPLETE;
+    return is_done ? FEEDLINE_OK : folder_commit(folder, error);
+}
+
+/* A loader resumes at the start of its last row's window, since that may have more rows. This one has not. */
+static feedline_status place_after(feedline_snapshot *snapshot, const json_t *receipt, json_t **place,
+                                   feedline_error *error)
+{
+    AUTO(free_pointer) char *saved = NULL;
+    AUTO(arena_free) struct arena arena = {0};
+    struct checkpoint checkpoint;
+    TRY(feedline_loader_save(snapshot->loader, &saved, error));
+    TRY(checkpoint_parse(saved, &arena, &checkpoint, error));
+    checkpoint.steps.count = 0;
+    if (checkpoint.place.skip && json_flag_at(receipt, "is_full")) {
+        checkpoint.place.position += (uint64_t)json_integer_at(receipt, "records");
+        checkpoint.place.skip = 0;
+    }
+    AUTO(free_pointer) char *text = checkpoint_format(&checkpoint);
+    *place = json_loads(text, 0, NULL);
+    return FEEDLINE_OK;
+}
+
+static feedline_status write_more(feedline_snapshot *snapshot, double wait, feedline_error *error)
+{
+    json_auto_t *receipt = NULL, *place = NULL;
+    feedline_status status = next_receipt(snapshot, wait, &receipt, error);
+    if (status == FEEDLINE_END) {
+        close_loader(snapshot);
+        TRY(folder_commit(&snapshot->folder, error));
+        snapshot->stage = STAGE_COMPLETE;
+        return FEEDLINE_OK;
+    }
+    TRY(status);
+    TRY(place_after(snapshot, receipt, &place, error));
+    return folder_add(&snapshot->folder, receipt, place, error);
+}
+
+static feedline_status advance(feedline_snapshot *snapshot, double wait, feedline_error *error)
+{
+    if (snapshot->stage == STAGE_SURVEYING)
+        return survey_more(snapshot, wait, error);
+    return (snapshot->stage == STAGE_LOCKING ? take_folder : write_more)(snapshot, wait, error);
+}
+
+feedline_status feedline_snapshot_write(feedline_snapshot *snapshot, double wait, feedline_error *error)
+{
+    if (snapshot->generation != library_generation())
+        return FAIL(error, FEEDLINE_FAILED,
+                    "this snapshot belongs to the process that opened it, not to a fork");
+    uint64_t due_ms = wait < 0 ? NEVER_MS : clock_ms() + clock_seconds_to_ms(wait);
+    while (snapshot->stage != STAGE_COMPLETE && snapshot->failure.status == FEEDLINE_OK) {
+        double left = (double)(due_ms - MIN(clock_ms(), due_ms)) / 1000;
+        feedline_status status = advance(snapshot, left, error);
+        if (status != FEEDLINE_OK && status != FEEDLINE_AGAIN) {
+            if (status == FEEDLINE_IO && snapshot->stage != STAGE_SURVEYING)
+                error_hint(error, "what has been written is kept, and the same command goes on from there");
+            snapshot->failure = *error;
+        } else if (snapshot->stage != STAGE_COMPLETE && clock_ms() >= due_ms) {
+            return FEEDLINE_AGAIN;
+        }
+    }
+    if (snapshot->failure.status != FEEDLINE_OK)
+        *error = snapshot->failure;
+    return snapshot->failure.status;
+}
+
+void feedline_snapshot_stats(feedline_snapshot *snapshot, feedline_snapshot_progress *progress)
+{
+    const json_t *manifest = snapshot->folder.manifest;
+    feedline_stats reading = {.size = sizeof reading, .length = FEEDLINE_UNKNOWN};
+    if (snapshot->loader)
+        feedline_loader_stats(snapshot->loader, &reading);
+    feedline_snapshot_progress whole = {
+        .size = progress->size,
+        .samples = (uint64_t)json_integer_at(manifest, "samples"),
+        .chunks = json_array_size(json_object_get(manifest, "chunks")),
+        .bytes = snapshot->folder.bytes,
+        .skipped = (uint64_t)json_integer_at(manifest, "skipped"),
+        .samples_found = snapshot->samples_found,
+        .position = (uint64_t)json_integer_at(snapshot->folder.place, "position"),
+        .length = reading.length,
+        .files_indexed = reading.files_indexed,
+        .files = reading.files,
+    };
+    memcpy(progress, &whole, MIN(whole.size, sizeof whole));
+}
+
+void feedline_snapshot_close(feedline_snapshot *snapshot)
+{
+    if (!snapshot)
+        return;
+    close_loader(snapshot);
+    if (snapshot->generation == library_generation())
+        folder_release(&snapshot->folder);
+    folder_free(&snapshot->folder);
+    survey_free(&snapshot->survey);
+    settings_free(&snapshot->settings);
+    free(snapshot);
+}
