@@ -77,6 +77,8 @@ static feedline_status write_range(struct runner *runner, struct run_request req
         else if (samples->block.rows > 0)
             status = add_chunk(request.plan, &samples->block, chunks, error);
         count_skipped(receipts, &samples->outcome);
+        receipts->cost.cpu_ns += samples->cost.cpu_ns;
+        receipts->cost.storage_ns += samples->cost.storage_ns;
         product_release(samples);
         TRY(status);
     }
