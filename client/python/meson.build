@@ -15,7 +15,7 @@ endif
 core_module = python.extension_module('_core',
   files('native/cluster.c', 'native/core.c', 'native/elements.c', 'native/errors.c', 'native/listing.c',
     'native/names.c', 'native/notes.c', 'native/options.c', 'native/reader.c', 'native/samples.c',
-    'native/steps.c', 'native/tensors.c'),
+    'native/snapshot.c', 'native/steps.c', 'native/tensors.c'),
   c_args: '-isystem' + numpy_headers.stdout().strip(),
   dependencies: [feedline, python_dep, dependency('threads')],
   build_rpath: installed ? '' : meson.project_build_root() / 'client',

@@ -6,6 +6,14 @@ version: str
 def check_pipeline(pipeline: str, /) -> None: ...
 def load_plugin(path: bytes, /) -> None: ...
 def add_plugin(entry_point: object, /) -> None: ...
+def save_snapshot(
+    options: dict[str, object],
+    path: bytes,
+    chunk_records: int,
+    report: Callable[[str], None],
+    show: Callable[[int, int, int, int, int], None],  # samples, bytes, skipped, position, length or 0
+    /,
+) -> None: ...
 def define_steps(
     sources: tuple[tuple[str, str], ...],
     operators: tuple[tuple[str, str], ...],

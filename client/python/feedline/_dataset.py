@@ -6,11 +6,11 @@ import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Literal
 
-from . import _settings
+from . import _options, _settings
 from ._code import Pickle, code_step
 from ._errors import InvalidError
 from ._library import core
-from ._settings import DType, Fields, Name, Size, name
+from ._settings import DType, Fields, Name, Path, Size, name
 
 
 class Dataset:
@@ -243,6 +243,48 @@ class Dataset:
             pad_to=_settings.by_name(pad_to) if isinstance(pad_to, Mapping) else pad_to,
             max_wait=max_wait,
         )
+
+    # ---- Saving ----
+
+    def save(
+        self,
+        path: Path,
+        *,
+        seed: int = 0,
+        epoch: int = 0,
+        chunk_records: int | None = None,
+        dispatcher: str | None = None,
+        workers: int | None = None,
+        plugin: Path | Iterable[Path] = (),
+        worker_tag: str | Iterable[str] = (),
+        timeout: float = 60,
+        token: str | None = None,
+        token_file: Path | None = None,
+        tls_cert: Path | None = None,
+        tls_key: Path | None = None,
+        tls_ca: Path | None = None,
+    ) -> Dataset:
+        """Has the workers write one epoch's samples to a folder that they all see, and returns that snapshot.
+
+        After any interruption the same call goes on where it stopped, and once the snapshot is complete it
+        writes nothing. Every rank may call it: one writes while the others wait. A folder that holds anything
+        else is refused. Leave `batch` out, and add it to the result.
+
+        `chunk_records` source records go to each file, by default about 64 MiB. The rest are `Loader`'s options.
+        """
+        from ._saving import save
+
+        options = {
+            "seed": _options.whole("seed", seed),
+            "epoch": _options.whole("epoch", epoch),
+            "worker_tags": _options.texts("worker_tag", worker_tag),
+            "timeout": _options.seconds_or_never("timeout", timeout),
+        }
+        records = 0 if chunk_records is None else _options.whole("chunk_records", chunk_records, least=1)
+        remote = _options.remote(dispatcher, token, token_file, tls_cert, tls_key, tls_ca)
+        folder, plugins = _options.text("path", path) or b"", _options.texts("plugin", plugin)
+        save(self, folder, records, options, remote, workers, plugins)
+        return Dataset({"source": {"type": "snapshot", "path": path}})
 
     # ---- Reading ----
 

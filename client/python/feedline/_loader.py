@@ -137,13 +137,7 @@ class Loader:
             "timeout": _options.seconds_or_never("timeout", timeout),
             "prefetch": _options.size("prefetch", prefetch),
         }
-        remote = {
-            "dispatcher": _options.text("dispatcher", dispatcher),
-            "token": _options.token(token, token_file),
-            "tls_cert": _options.text("tls_cert", tls_cert),
-            "tls_key": _options.text("tls_key", tls_key),
-            "tls_ca": _options.text("tls_ca", tls_ca),
-        }
+        remote = _options.remote(dispatcher, token, token_file, tls_cert, tls_key, tls_ca)
         self._take = _options.MOST if take is None else _options.whole("take", take)
         self._step_time = _options.seconds("step_time", step_time)
         self._checkpoint = None if checkpoint is None else os.path.abspath(checkpoint)

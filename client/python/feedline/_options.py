@@ -90,3 +90,21 @@ def token(given: str | None, file: Path | None) -> bytes | None:
     if not 0 < len(secret) <= 4096 or b"\0" in secret:
         raise InvalidError(f"{os.fspath(file)} holds no token")
     return secret
+
+
+def remote(
+    dispatcher: str | None,
+    secret: str | None,
+    token_file: Path | None,
+    tls_cert: Path | None,
+    tls_key: Path | None,
+    tls_ca: Path | None,
+) -> dict[str, bytes | None]:
+    """The options that reach a cluster."""
+    return {
+        "dispatcher": text("dispatcher", dispatcher),
+        "token": token(secret, token_file),
+        "tls_cert": text("tls_cert", tls_cert),
+        "tls_key": text("tls_key", tls_key),
+        "tls_ca": text("tls_ca", tls_ca),
+    }

@@ -100,6 +100,8 @@ def anchor(source: Step) -> Step:
         return source | {"fields": {field: _absolute(path) for field, path in source["fields"].items()}}
     if kind == "image_folder":
         return source | {"root": _absolute(source["root"])}
+    if kind == "snapshot":
+        return source | {"path": _absolute(source["path"])}
     if "files" in source:
         return source | {"files": _absolute(source["files"], is_pattern=True)}
     return source

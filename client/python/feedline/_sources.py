@@ -44,6 +44,11 @@ def image_folder(root: Path) -> Dataset:
     return source("image_folder", root=root)
 
 
+def snapshot(path: Path) -> Dataset:
+    """What `Dataset.save` or `feedline snapshot` saved in a folder, in its order and with its fields."""
+    return source("snapshot", path=path)
+
+
 def lines(files: Files, *, encoding: str = "utf-8") -> Dataset:
     """The lines of text files, without their line breaks. Yields `text`."""
     return source("lines", files=files, encoding=encoding)

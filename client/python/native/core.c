@@ -38,6 +38,7 @@ static PyModuleDef definition = {
     .m_methods = (PyMethodDef[]){{"check_pipeline", check_pipeline, METH_O},
                                  {"load_plugin", load_plugin, METH_O},
                                  {"add_plugin", add_plugin, METH_O},
+                                 {"save_snapshot", snapshot_save, METH_VARARGS},
                                  {"define_steps", steps_define, METH_VARARGS},
                                  {0}},
 };

@@ -109,8 +109,15 @@ bool notes_deliver(struct notes *notes, PyObject *report);
 
 /* ---- options.c ---- */
 
-/* Opens a loader with a dict of options, whose texts are bytes. Its warnings go to `notes`. */
-bool options_open_loader(PyObject *settings, struct notes *notes, feedline_loader **loader);
+/* Calls `open`, without the GIL, on a dict of options whose texts are bytes. Warnings will go to `notes`. */
+typedef feedline_status options_opener(const feedline_loader_options *options, void *context,
+                                       feedline_error *error);
+bool options_open(PyObject *settings, struct notes *notes, options_opener *open, void *context);
+
+/* ---- snapshot.c ---- */
+
+/* save_snapshot(options, path, chunk_records, report, show): _core.pyi has the callbacks. */
+PyObject *snapshot_save(PyObject *module, PyObject *arguments);
 
 /* ---- The module's types and functions, each in the file of its name ---- */
 

@@ -28,7 +28,7 @@ static double seconds(PyObject *settings, const char *name)
     return value ? PyFloat_AsDouble(value) : 0;
 }
 
-bool options_open_loader(PyObject *settings, struct notes *notes, feedline_loader **loader)
+bool options_open(PyObject *settings, struct notes *notes, options_opener *open, void *context)
 {
     PyObject *tags = setting(settings, "worker_tags");
     const char **worker_tags = tags ? texts_borrow(tags) : NULL;
@@ -65,7 +65,7 @@ bool options_open_loader(PyObject *settings, struct notes *notes, feedline_loade
     if (!PyErr_Occurred()) {
         feedline_error error;
         feedline_status status;
-        WITHOUT_GIL(status = feedline_loader_open(&options, loader, &error));
+        WITHOUT_GIL(status = open(&options, context, &error));
         if (status != FEEDLINE_OK)
             errors_raise(&error);
     }

@@ -274,6 +274,12 @@ static void reader_free(PyObject *self)
     PyObject_Free(self);
 }
 
+static feedline_status open_loader(const feedline_loader_options *options, void *reader,
+                                   feedline_error *error)
+{
+    return feedline_loader_open(options, &((struct reader *)reader)->loader, error);
+}
+
 static PyObject *reader_new(PyTypeObject *type, PyObject *arguments, PyObject *keywords)
 {
     PyObject *options, *convert, *convert_bfloat16, *rebuild, *report;
@@ -291,8 +297,8 @@ static PyObject *reader_new(PyTypeObject *type, PyObject *arguments, PyObject *k
     reader->left = take;
     reader->last_stats.size = sizeof reader->last_stats;
     reader->notes = notes_create();
-    return reader->notes && options_open_loader(options, reader->notes, &reader->loader) ? Py_NewRef(self)
-                                                                                         : NULL;
+    return reader->notes && options_open(options, reader->notes, open_loader, reader) ? Py_NewRef(self)
+                                                                                      : NULL;
 }
 
 PyTypeObject reader_type = {

@@ -1,0 +1,74 @@
+"""What a whole cluster downloads, and what it tells of its credentials."""
+
+import gzip
+
+import pytest
+from clusters import batch, pipeline
+from scripted_store import complaint
+from stored import MIB, archive, noise, tars
+
+BY_SHARDS = {"op": "shuffle", "shards": 4}
+
+
+def put_shards(store, count, size, record_size, pack=bytes):
+    """Returns their total size."""
+    bodies = [noise(record_size, seed) for seed in range(size // record_size)]
+    content = pack(archive(bodies))
+    for i in range(count):
+        store.put(f"bucket/{i:02}.tar", content)
+    return count * len(content)
+
+
+@pytest.mark.parametrize(
+    ("record_size", "pack", "cache"),
+    [
+        (100_000, bytes, "1G"),
+        (1000, bytes, "1G"),
+        (100_000, gzip.compress, "1G"),
+        pytest.param(100_000, bytes, "24M", marks=pytest.mark.heavy),
+        pytest.param(1000, bytes, "24M", marks=pytest.mark.heavy),
+        pytest.param(100_000, gzip.compress, "48M", marks=pytest.mark.heavy),
+    ],
+)
+def test_workers_on_separate_caches_download_each_byte_about_once(cluster, store, record_size, pack, cache):
+    total = put_shards(store, 8 if cache == "1G" else 64, 2 * MIB + 100_000, record_size, pack)
+    cluster.dispatcher()
+    for i in range(4):
+        cluster.worker("--threads", 1, "--cache-dir", f"cache-{i}", "--cache-size", cache, env=store.env)
+    for epoch in range(2):
+        store.requests.clear()
+        definition = pipeline(tars("s3://bucket/*.tar"), BY_SHARDS, batch(16))
+        assert cluster.digests(definition, "--epoch", epoch)
+        print(f"epoch {epoch}: {store.downloaded / total:.2f} times, in {len(store.downloads)} requests")
+        assert (epoch == 0) * 0.99 <= store.downloaded / total < 1.3
+
+
+def test_the_death_of_the_worker_that_holds_the_files_costs_only_downloads(cluster, store):
+    put_shards(store, 4, MIB, 50_000)
+    definition = pipeline(tars("s3://bucket/*.tar"), "shuffle")
+    wanted = cluster.digests(definition, env=store.env)
+    cluster.dispatcher()
+    holder = cluster.worker("--cache-dir", "one", env=store.env)
+    reader = cluster.reader(definition, "--format", "digest", "--prefetch", "100K", "--step-time", 0.001)
+    first = reader.lines(1)
+    holder.crash()
+    cluster.worker("--cache-dir", "other", env=store.env)
+    assert first + reader.rest() == wanted
+
+
+def test_credentials_stay_in_the_worker(cluster, store):
+    secrets = {
+        name: f"PRIVATE-{name}"
+        for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")
+    }
+    store.put("bucket/good.tar", archive([b"content"]))
+    store.script = lambda request, reply: (
+        "bad" in request.path and complaint(400, "Odd", request.headers.values())
+    )
+    cluster.dispatcher("--log-level", "debug")
+    worker = cluster.worker("--log-level", "debug", env=store.env | secrets)
+    assert len(cluster.read(pipeline(tars("s3://bucket/good.tar")))) == 1
+    assert "Credential=****" in cluster.reader(pipeline(tars("s3://bucket/bad.tar"))).complaint()
+    assert "PRIVATE" not in str([cluster.state(), cluster.worker_state(worker)])
+    for path in cluster.folder.rglob("*"):  # every log, the database and the cache
+        assert not path.is_file() or b"PRIVATE" not in path.read_bytes(), path
