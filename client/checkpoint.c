@@ -5,6 +5,7 @@
 
 #include "common/json.h"
 #include "common/limits.h"
+#include "common/stream.h"
 
 /* JSON's readers round or refuse larger integers, so those are written as text. */
 #define LARGEST_PLAIN_NUMBER ((uint64_t)1 << 53)
@@ -13,6 +14,23 @@ static json_t *number_to_json(uint64_t number)
 {
     return number <= LARGEST_PLAIN_NUMBER ? json_integer((json_int_t)number)
                                           : json_sprintf("%" PRIu64, number);
+}
+
+static json_t *position_to_json(const struct stream_position *position)
+{
+    if (position->ended)
+        return json_pack("{sb}", "ended", true);
+    return json_pack("{ss* so* so*}", "sequence", *position->sequence ? position->sequence : NULL, "records",
+                     position->records ? number_to_json(position->records) : NULL, "quiet_ms",
+                     position->quiet_ms ? number_to_json(position->quiet_ms) : NULL);
+}
+
+static json_t *stream_to_json(const struct stream_checkpoint *stream)
+{
+    json_t *shards = json_object();
+    VEC_EACH (shard, &stream->shards)
+        json_object_set_new(shards, shard->shard, position_to_json(&shard->position));
+    return json_pack("{so so}", "since_ms", number_to_json(stream->since_ms), "shards", shards);
 }
 
 char *checkpoint_format(const struct checkpoint *checkpoint)
@@ -30,6 +48,8 @@ char *checkpoint_format(const struct checkpoint *checkpoint)
                   number_to_json(place->position), "skip", number_to_json(place->skip), "group",
                   number_to_json(place->mark.group), "group_start", number_to_json(place->mark.start),
                   "steps", steps, "files", files);
+    if (checkpoint->stream.known)
+        json_object_set_new(root, "stream", stream_to_json(&checkpoint->stream));
     return json_dumps(root, 0);
 }
 
@@ -90,6 +110,41 @@ static feedline_status read_files(const json_t *object, struct file_set *files, 
     return files->known ? read_number(object, "count", UINT64_MAX, &files->count, error) : FEEDLINE_OK;
 }
 
+static feedline_status read_position(const json_t *object, struct arena *arena,
+                                     struct stream_position *position, feedline_error *error)
+{
+    if (!json_is_object(object))
+        return refuse_member("shards", error);
+    *position = (struct stream_position){"", .ended = json_flag_at(object, "ended")};
+    if (json_object_get(object, "quiet_ms"))
+        TRY(read_number(object, "quiet_ms", LARGEST_PLAIN_NUMBER, &position->quiet_ms, error));
+    if (!json_object_get(object, "sequence"))
+        return FEEDLINE_OK;
+    if (!sequence_is_valid(json_text_at(object, "sequence")))
+        return refuse_member("sequence", error);
+    position->sequence = arena_text(arena, json_text_at(object, "sequence"));
+    return read_number(object, "records", UINT32_MAX, &position->records, error);
+}
+
+static feedline_status read_stream(const json_t *object, struct arena *arena,
+                                   struct stream_checkpoint *stream, feedline_error *error)
+{
+    stream->known = object != NULL;
+    if (!stream->known)
+        return FEEDLINE_OK;
+    json_t *shards = json_object_get(object, "shards"), *position;
+    if (!json_is_object(shards) || json_object_size(shards) > LIMIT_STREAM_SHARDS)
+        return refuse_member("shards", error);
+    stream->shards.items = arena_zeroed(arena, json_object_size(shards), sizeof *stream->shards.items);
+    const char *id;
+    json_object_foreach (shards, id, position) {
+        struct stream_claim *shard = &stream->shards.items[stream->shards.count++];
+        shard->shard = arena_text(arena, id);
+        TRY(read_position(position, arena, &shard->position, error));
+    }
+    return read_number(object, "since_ms", LARGEST_PLAIN_NUMBER, &stream->since_ms, error);
+}
+
 feedline_status checkpoint_parse(const char *text, struct arena *arena, struct checkpoint *checkpoint,
                                  feedline_error *error)
 {
@@ -112,6 +167,7 @@ feedline_status checkpoint_parse(const char *text, struct arena *arena, struct c
     TRY(read_number(root, "seed", UINT64_MAX, &checkpoint->seed, error));
     TRY(read_place(root, &checkpoint->place, error));
     TRY(read_steps(json_object_get(root, "steps"), arena, &checkpoint->steps, error));
+    TRY(read_stream(json_object_get(root, "stream"), arena, &checkpoint->stream, error));
     return read_files(json_object_get(root, "files"), &checkpoint->files, error);
 }
 

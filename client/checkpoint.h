@@ -18,18 +18,26 @@ struct file_set {
     uint64_t count, names_hash;
 };
 
+/* For a stream, the place says only the epoch and how many samples it has had. */
+struct stream_checkpoint {
+    bool known;
+    uint64_t since_ms;
+    stream_claim_list shards; /* each one's position */
+};
+
 /* One that is saved before its loader has met the cluster lacks the files, and perhaps the steps. */
 struct checkpoint {
     uint64_t seed;
     struct place place;
     text_list steps; /* the pipeline's fingerprint */
     struct file_set files;
+    struct stream_checkpoint stream;
 };
 
 /* The caller frees it. */
 char *checkpoint_format(const struct checkpoint *checkpoint);
 
-/* The steps live in the arena. */
+/* Its lists live in the arena. */
 MUST_USE feedline_status checkpoint_parse(const char *text, struct arena *arena,
                                           struct checkpoint *checkpoint, feedline_error *error);
 

@@ -12,6 +12,10 @@ client_logic = declare_dependency(dependencies: common, link_with: static_librar
   'reading/pieces.c',
   'reading/pool.c',
   'reading/reading.c',
+  'reading/stream_fetches.c',
+  'reading/stream_pool.c',
+  'reading/stream_queue.c',
+  'reading/stream_shards.c',
   'reading/waiting.c',
   dependencies: common, pic: true))
 

@@ -8,6 +8,7 @@
 #include "common/log.h"
 #include "common/random.h"
 #include "common/registry.h"
+#include "common/stream.h"
 
 #define DEFAULT_KEEP_ALIVE 30
 #define DEFAULT_TIMEOUT 60
@@ -44,6 +45,8 @@ static feedline_status load_pipeline(const feedline_loader_options *options, str
         return FAIL(error, FEEDLINE_INVALID, "the pipeline's folder, %s: %m",
                     text_is_empty(options->folder) ? "." : options->folder);
     TRY(settings_parse_pipeline(options->pipeline, folder, false, &settings->pipeline, error));
+    if (settings->pipeline.stream && options->world_size > 1)
+        return FAIL(error, FEEDLINE_INVALID, STREAM_HAS_NO_RANKS);
     const text_list *foreign = &settings->pipeline.foreign;
     text_list *vouched = &settings->reading.vouch_for;
     vouched->items = arena_zeroed(&settings->arena, foreign->count, sizeof *vouched->items);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 #include <time.h>
 
@@ -39,3 +40,6 @@ static inline uint64_t clock_seconds_to_ms(double seconds)
 {
     return seconds > 0 ? (uint64_t)((seconds < 3.2e9 ? seconds : 3.2e9) * 1000 + 0.999) : 0;
 }
+
+/* RFC 3339, as milliseconds since 1970. The time of day may be left out, and so may the zone: UTC. */
+bool clock_parse(const char *text, uint64_t *wall_ms);

@@ -27,6 +27,8 @@
 #define LIMIT_FILES 10000000              /* in one job */
 #define LIMIT_WINDOW (1 * MIB)            /* positions; with several windows, their least common multiple */
 #define LIMIT_BATCH (16 * MIB)            /* samples */
+#define LIMIT_STREAM_SHARDS 100000        /* open and closed */
+#define LIMIT_SEQUENCE_DIGITS 129         /* as Kinesis has it */
 #define LIMIT_WORLD_SIZE (1 * MIB)
 #define LIMIT_POSITIONS ((uint64_t)1 << 62) /* records in one epoch */
 #define LIMIT_THREADS 1024                  /* in one worker */

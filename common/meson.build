@@ -1,5 +1,6 @@
 common_sources = files(
   'block.c',
+  'clock.c',
   'daemon.c',
   'error.c',
   'log.c',
@@ -8,6 +9,7 @@ common_sources = files(
   'order.c',
   'permutation.c',
   'random.c',
+  'stream.c',
   'tensor.c',
   'text.c',
   'thread.c',

@@ -15,6 +15,7 @@ dispatcher_sources = files(
   'machine/schedule.c',
   'machine/sizing.c',
   'machine/status.c',
+  'machine/streams.c',
   'machine/tasks.c',
   'machine/units.c',
   'machine/usage.c',

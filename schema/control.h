@@ -85,7 +85,8 @@ MESSAGE(acknowledgement, ACKNOWLEDGEMENT)
     ONE(8, u64, position) /* the first that it needs: the start of a window */      \
     ONE(9, mark, mark)                                                              \
     ONE(10, u64, prefetch)                                                          \
-    ONE(11, acknowledgement, done)
+    ONE(11, acknowledgement, done)                                                  \
+    ONE(12, stream_report, stream)
 MESSAGE(join_request, JOIN_REQUEST)
 
 #define JOIN_REPLY(ONE, MANY) \
@@ -115,7 +116,8 @@ MESSAGE(progress, PROGRESS)
     ONE(9, flag, wants_length)                                                                    \
     ONE(10, progress, progress)                                                                   \
     ONE(11, acknowledgement, done)                                                                \
-    ONE(12, u64, wanted) /* in a pool: positions beyond those that it has seen */
+    ONE(12, u64, wanted) /* in a pool: positions beyond those that it has seen */                 \
+    ONE(13, stream_report, stream)
 MESSAGE(client_heartbeat, CLIENT_HEARTBEAT)
 
 #define ASSIGNMENT(ONE, MANY)                                                   \
@@ -146,7 +148,8 @@ MESSAGE(assignment, ASSIGNMENT)
     ONE(16, u64, patience_ms)    /* after which a split is late */                                \
     ONE(17, u64, position_bytes) /* about how much a position yields */                           \
     ONE(18, u64, shards_counted)                                                                  \
-    ONE(19, u64, shards)
+    ONE(19, u64, shards)                                                                          \
+    ONE(20, stream_view, stream)
 MESSAGE(client_view, CLIENT_VIEW)
 
 #define REMOVE_TASK_REQUEST(ONE, MANY) \
@@ -159,7 +162,8 @@ MESSAGE(remove_task_request, REMOVE_TASK_REQUEST)
     ONE(1, id, client_id)                                            \
     ONE(2, acknowledgement, done)                                    \
     ONE(3, fault, fault) /* in the data, if that is why it leaves */ \
-    ONE(4, progress, progress)
+    ONE(4, progress, progress)                                       \
+    ONE(5, stream_report, stream)
 MESSAGE(release_request, RELEASE_REQUEST)
 
 /* ---- From workers ---- */

@@ -3,6 +3,7 @@
 
 #include "schema/link.h"
 #include "schema/storage.h"
+#include "schema/stream.h"
 
 /* A pipeline's `slice` and `shuffle`. */
 #define ORDER_RULE(ONE, MANY)                         \
@@ -47,13 +48,14 @@ MESSAGE(source_listing, SOURCE_LISTING)
 MESSAGE(job_listing, JOB_LISTING)
 
 /* A request for rows of a split. It says all that a worker needs to compute them anew. */
-#define FETCH(ONE, MANY)     \
-    ONE(1, id, job_id)       \
-    ONE(2, id, iteration_id) \
-    ONE(3, u64, epoch)       \
-    ONE(4, split, split)     \
-    ONE(5, flag, all_rows)   \
-    MANY(6, u64, ranges) /* else: a first row and a count, for each range in order */
+#define FETCH(ONE, MANY)                                                                      \
+    ONE(1, id, job_id)                                                                        \
+    ONE(2, id, iteration_id)                                                                  \
+    ONE(3, u64, epoch)                                                                        \
+    ONE(4, split, split)                                                                      \
+    ONE(5, flag, all_rows)                                                                    \
+    MANY(6, u64, ranges)         /* else: a first row and a count, for each range in order */ \
+    ONE(7, stream_fetch, stream) /* from a stream, in place of the split */
 MESSAGE(fetch, FETCH)
 
 /* Its bytes are one part of the parcel. A `varied` column has its layout in the part after that. */
@@ -73,7 +75,8 @@ MESSAGE(column_header, COLUMN_HEADER)
     ONE(2, blob, origins) /* if rows vary: each one's window, as a u32 after the start */ \
     ONE(3, u64, skipped)                                                                  \
     MANY(4, text, skip_notes) /* on the first few */                                      \
-    ONE(5, fault, fault)      /* what ended the split early, after these rows */
+    ONE(5, fault, fault)      /* what ended the split early, after these rows */          \
+    ONE(6, stream_outcome, stream)
 MESSAGE(split_outcome, SPLIT_OUTCOME)
 
 /* The header of the parcel that answers a fetch. */

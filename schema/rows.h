@@ -92,6 +92,22 @@ MESSAGE(task_row, TASK_ROW)
     ONE(9, u64, skip)
 MESSAGE(claim_row, CLAIM_ROW)
 
+/* A stretch of a stream's shard that a pool has not used yet. schema/stream.h explains positions. */
+#define STREAM_CLAIM_ROW(ONE, MANY)                      \
+    ONE(1, id, id)                                       \
+    ONE(2, id, iteration_id)                             \
+    ONE(3, id, client_id) /* 0 while it waits for one */ \
+    ONE(4, text, shard)                                  \
+    ONE(5, u64, since_ms)                                \
+    ONE(6, text, sequence)                               \
+    ONE(7, u64, records)                                 \
+    ONE(8, u64, quiet_ms)                                \
+    ONE(9, flag, ended)                                  \
+    ONE(10, text, until_sequence)                        \
+    ONE(11, u64, until_records)                          \
+    ONE(12, flag, is_tail)
+MESSAGE(stream_claim_row, STREAM_CLAIM_ROW)
+
 /* Each comes after those that it refers to. */
 #define TABLES(TABLE)                            \
     TABLE(WORKERS, workers, worker_row)          \
@@ -102,7 +118,8 @@ MESSAGE(claim_row, CLAIM_ROW)
     TABLE(ITERATIONS, iterations, iteration_row) \
     TABLE(CLIENTS, clients, client_row)          \
     TABLE(TASKS, tasks, task_row)                \
-    TABLE(CLAIMS, claims, claim_row)
+    TABLE(CLAIMS, claims, claim_row)             \
+    TABLE(STREAM_CLAIMS, stream_claims, stream_claim_row)
 
 #define TABLE_ENUM(NAME, table, row) TABLE_##NAME,
 enum table { TABLES(TABLE_ENUM) NUM_TABLES };

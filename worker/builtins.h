@@ -12,6 +12,7 @@
     SOURCE(files)               \
     SOURCE(image_folder)        \
     SOURCE(jsonl)               \
+    SOURCE(kinesis)             \
     SOURCE(lines)               \
     SOURCE(npy)                 \
     SOURCE(range)               \

@@ -8,6 +8,7 @@ subdir('ops/image')
 subdir('service')
 subdir('snapshot')
 subdir('sources')
+subdir('sources/kinesis')
 subdir('sources/text')
 subdir('storage')
 

@@ -5,13 +5,13 @@
 
 enum { SKIP_NOTES_AN_EPOCH = 5 };
 
-static void report_skips(struct reading *reading, struct pass *pass, struct piece *piece)
+void note_skips(struct reading *reading, struct pass *pass, struct split_outcome *outcome)
 {
-    if (!piece->outcome.skipped)
+    if (!outcome->skipped)
         return;
-    reading->skipped += piece->outcome.skipped;
-    piece->outcome.skipped = 0;
-    VEC_EACH (note, &piece->outcome.skip_notes)
+    reading->skipped += outcome->skipped;
+    outcome->skipped = 0;
+    VEC_EACH (note, &outcome->skip_notes)
         if (pass->num_skip_notes++ < SKIP_NOTES_AN_EPOCH)
             say(reading, "skipped %s", *note);
 }
@@ -60,7 +60,7 @@ void pass_retire(struct reading *reading, struct pass *pass)
         return;
     pass->retired = pass_place(pass);
     while (can_retire_first(pass)) {
-        report_skips(reading, pass, pass->pieces.items);
+        note_skips(reading, pass, &pass->pieces.items->outcome);
         pass->pool.done = (struct acknowledgement){pass->pieces.items->serial + 1};
         pieces_drop_first(pass);
     }
@@ -116,7 +116,7 @@ static void take_rows(struct reading *reading, struct pass *pass, const struct s
 {
     uint64_t row = step->own_begin;
     for (struct piece *piece = pass->pieces.items; row < step->own_end; piece++) {
-        report_skips(reading, pass, piece);
+        note_skips(reading, pass, &piece->outcome);
         if (piece->end <= row)
             continue;
         struct span span = span_at(pass, piece, row, step->own_end);
@@ -166,7 +166,7 @@ static feedline_status check_evenness(struct reading *reading, const struct pass
 static feedline_status finish(struct reading *reading, struct pass *pass)
 {
     VEC_EACH (piece, &pass->pieces)
-        report_skips(reading, pass, piece);
+        note_skips(reading, pass, &piece->outcome);
     uint64_t dropped = reading->options.job.pool ? 0 : deal_dropped(&pass->deal);
     reading->dropped += dropped;
     if (dropped && pass->deal.tail == FEEDLINE_TAIL_EVEN)
@@ -179,6 +179,8 @@ feedline_status pass_cut(struct reading *reading, struct pass *pass, span_vec *s
 {
     if (!pass->planned)
         return unless_spent(pass, error);
+    if (reading->pipeline.stream)
+        return stream_cut(reading, pass, spans, error);
     if (!pass->step)
         TRY(check_evenness(reading, pass, error));
     pass_retire(reading, pass);

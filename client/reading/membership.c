@@ -11,6 +11,7 @@ static void join(struct reading *reading, struct pass *pass)
     const struct reading_options *options = &reading->options;
     if (options->job.pool) {
         pool_mark_used(reading, pass);
+        stream_let_go(reading, pass);
         pass->fetched_until = 0;
         pass->fetched_rows_until = pass->cursor;
     }
@@ -34,6 +35,7 @@ static void join(struct reading *reading, struct pass *pass)
         .mark = pass_mark_before(pass, pass->fetched_until),
         .prefetch = options->prefetch,
         .done = pass->pool.done,
+        .stream = pass->stream_report,
     };
     reading->outlet.call(reading->outlet.context, stub, &request);
 }
@@ -65,14 +67,17 @@ static void heartbeat(struct reading *reading, struct pass *pass)
         if (!pass->pieces.items[at].fetched)
             VEC_PUSH(&pending, pass->pieces.items[at].serial);
     struct acknowledgement done = reading->options.job.pool ? pass->pool.done : (struct acknowledgement){0};
-    struct news news = {pass->view.version,    pass->seen,        pending.count, pass->stalled, pass->late,
-                        reading->wants_length, pass->pool.wanted, done};
+    struct news news = {
+        pass->view.version, pass->seen, pending.count,
+        pass->stalled,      pass->late, reading->wants_length,
+        pass->pool.wanted,  done,       reading->options.job.pool ? reading->stream.changes : 0};
     if (pass->heartbeats_out && memcmp(&news, &pass->told, sizeof news) == 0)
         return;
 
     struct stub stub = new_stub(reading, CALL_CLIENT_HEARTBEAT, pass);
     pass->told = news;
     pass->heartbeats_out++;
+    stream_update_report(reading, pass);
     struct client_heartbeat request = {
         .client_id = pass->client_id,
         .sequence = stub.sequence,
@@ -86,6 +91,7 @@ static void heartbeat(struct reading *reading, struct pass *pass)
         .progress = pass == reading->current ? reading->progress : (struct progress){0},
         .done = done,
         .wanted = news.wanted,
+        .stream = pass->stream_report,
     };
     reading->outlet.call(reading->outlet.context, stub, &request);
 }
@@ -188,7 +194,7 @@ bool membership_leave(struct reading *reading, struct pass *pass)
     if (may_call(reading)) {
         pass->standing = RELEASING;
         struct release_request request = {pass->client_id, pass->pool.done, pass->parting_fault,
-                                          reading->progress};
+                                          reading->progress, pass->stream_report};
         reading->outlet.call(reading->outlet.context, new_stub(reading, CALL_RELEASE_ITERATION_CLIENT, pass),
                              &request);
     }

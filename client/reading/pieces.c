@@ -77,6 +77,7 @@ void pass_free(struct pass *pass)
         free(complaint->reason);
     VEC_FREE(&pass->complaints);
     arena_free(&pass->view_arena);
+    arena_free(&pass->stream_arena);
     free((char *)pass->parting_fault.message);
     free(pass);
 }
@@ -118,6 +119,7 @@ void pass_take_view(struct reading *reading, struct pass *pass, const struct cli
     struct client_view brief = *view;
     brief.assignments = (assignment_list){0};
     brief.marks = (mark_list){0};
+    brief.stream = (struct stream_view){0};
     arena_reset(&pass->view_arena);
     message_copy(&client_view_type, &brief, &pass->view_arena, &pass->view);
     if (!view->planned)
@@ -139,6 +141,7 @@ void pass_take_view(struct reading *reading, struct pass *pass, const struct cli
         if (mark->group > VEC_LAST(&pass->marks).group)
             VEC_PUSH(&pass->marks, *mark);
     take_assignments(pass, &view->assignments);
+    stream_take_view(reading, &view->stream);
     pieces_settle(reading, pass);
 }
 

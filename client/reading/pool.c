@@ -75,7 +75,8 @@ void pool_advance(struct reading *reading, struct pass *pass)
 {
     observe_caller(reading, pass);
     /* The others cannot end the epoch while a paused client holds some of it. Joining again gives it back. */
-    if (pass->standing == MEMBER && pass->view.dry && pass->pieces.count &&
+    bool holds_up = (pass->view.dry && pass->pieces.count) || stream_is_hoarding(&reading->stream);
+    if (pass->standing == MEMBER && holds_up &&
         has_come(reading, pass->pool.asked_ms + MAX(2 * pass->pool.step_ms, LEAST_IDLE_MS))) {
         pass->standing = OUTSIDE;
         pass->pool.resting = true;

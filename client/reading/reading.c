@@ -27,6 +27,7 @@ void reading_free(struct reading *reading)
     VEC_EACH (pass, &reading->leaving)
         pass_free(*pass);
     VEC_FREE(&reading->leaving);
+    stream_rewind(&reading->stream, NULL);
     pipeline_free(&reading->pipeline);
     arena_free(&reading->restored_arena);
     free(reading->dataset_id);
@@ -91,7 +92,9 @@ void reading_fetched(struct reading *reading, uint64_t now_ms, struct stub stub,
     if (cargo)
         reading->wait.troubled_ms = 0;
     struct pass *pass = find_active(reading, stub.token);
-    if (pass)
+    if (pass && reading->pipeline.stream)
+        stream_fetched(reading, pass, stub, cargo, error);
+    else if (pass)
         fetches_reply(reading, pass, stub, cargo, error);
     else
         cargo_release(cargo);
@@ -100,7 +103,9 @@ void reading_fetched(struct reading *reading, uint64_t now_ms, struct stub stub,
 static void advance_pass(struct reading *reading, struct pass *pass, uint64_t budget)
 {
     fetches_advance(reading, pass, budget);
-    if (reading->options.job.pool)
+    if (reading->pipeline.stream)
+        stream_advance(reading, pass);
+    else if (reading->options.job.pool)
         pool_advance(reading, pass);
     membership_advance(reading, pass);
 }
@@ -145,6 +150,7 @@ static void dismiss(struct reading *reading, struct pass **pass)
         return;
     if (reading->options.job.pool)
         pool_mark_used(reading, *pass);
+    stream_let_go(reading, *pass);
     pieces_truncate(*pass, 0);
     VEC_PUSH(&reading->leaving, *pass);
     *pass = NULL;
@@ -221,6 +227,8 @@ feedline_status reading_next(struct reading *reading, span_vec *spans, feedline_
         move_to(reading, (struct place){reading->place.epoch + 1});
     else if (status != FEEDLINE_AGAIN)
         fail(reading, error, true);
+    if (status == FEEDLINE_END)
+        stream_rewind(&reading->stream, NULL);
     return status;
 }
 
@@ -260,6 +268,8 @@ feedline_status reading_wait(struct reading *reading, uint64_t now_ms, feedline_
 void reading_refuse(struct reading *reading, const feedline_error *error)
 {
     reading->current->cursor = reading->current->last_cursor;
+    if (reading->pipeline.stream)
+        stream_uncut(&reading->stream, reading->current);
     fail(reading, error, true);
 }
 
@@ -279,8 +289,9 @@ void reading_set_epoch(struct reading *reading, uint64_t epoch)
 {
     const struct pass *current = reading->current;
     start_over(reading);
-    if (!current || current->epoch != epoch || current->cursor)
+    if (!current || current->epoch != epoch || current->cursor || reading->pipeline.stream)
         move_to(reading, (struct place){epoch});
+    stream_rewind(&reading->stream, NULL);
 }
 
 static feedline_status refuse_in_pool(const struct reading *reading, feedline_error *error)
@@ -294,8 +305,10 @@ feedline_status reading_save(const struct reading *reading, char **checkpoint, f
 {
     TRY(refuse_in_pool(reading, error));
     text_list steps = reading->restored_steps.count ? reading->restored_steps : reading->pipeline.fingerprint;
-    *checkpoint = checkpoint_format(
-        &(struct checkpoint){reading->options.job.seed, present_place(reading), steps, reading->files});
+    AUTO(arena_free) struct arena arena = {0};
+    *checkpoint =
+        checkpoint_format(&(struct checkpoint){reading->options.job.seed, present_place(reading), steps,
+                                               reading->files, stream_save(&reading->stream, &arena)});
     return FEEDLINE_OK;
 }
 
@@ -313,6 +326,7 @@ feedline_status reading_restore(struct reading *reading, const char *checkpoint,
     start_over(reading);
     dismiss(reading, &reading->next);
     move_to(reading, saved.place);
+    stream_rewind(&reading->stream, &saved.stream);
     if (saved.files.known) {
         reading->files = saved.files;
         reading->files_are_restored = true;

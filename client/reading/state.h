@@ -11,6 +11,7 @@
 #include "client/checkpoint.h"
 #include "client/reading/deal.h"
 #include "client/reading/reading.h"
+#include "client/reading/stream.h"
 #include "common/clock.h"
 #include "common/limits.h"
 #include "common/random.h"
@@ -47,6 +48,7 @@ struct complaint {
 struct news {
     uint64_t version, seen, num_pending, stalled, late, wants_length, wanted;
     struct acknowledgement done;
+    uint64_t stream_changes;
 };
 
 enum standing { OUTSIDE, JOINING, MEMBER, RELEASING };
@@ -93,6 +95,10 @@ struct pass {
         double recent_rows;
         bool resting;
     } pool;
+
+    /* stream_pool.c */
+    struct stream_report stream_report;
+    struct arena stream_arena;
 };
 
 enum wait_reason {
@@ -130,6 +136,7 @@ struct reading {
     struct place place; /* while there is no current pass */
     struct pass *current, *next;
     VEC(struct pass *) leaving;
+    struct stream stream;       /* where the present epoch stands, if the source is one */
     feedline_error obstruction; /* becomes the failure once what was fetched is used up */
     feedline_error failure;
 
@@ -198,6 +205,8 @@ void fetches_reply(struct reading *reading, struct pass *pass, struct stub stub,
                    const feedline_error *error);
 
 /* cutting.c */
+/* Counts and names the skipped records, once. */
+void note_skips(struct reading *reading, struct pass *pass, struct split_outcome *outcome);
 feedline_status fault_to_error(const struct fault *fault, feedline_error *error);
 MUST_USE feedline_status pass_cut(struct reading *reading, struct pass *pass, span_vec *spans,
                                   feedline_error *error);

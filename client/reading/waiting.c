@@ -55,6 +55,8 @@ static char *describe(const struct reading *reading, const struct pass *pass, en
     case WAIT_POOL:
         return xstrdup("the pool's other clients to finish the epoch");
     default:
+        if (reading->pipeline.stream)
+            return xformat("records from stream %s", json_text_at(reading->pipeline.stream, "stream"));
         if (!piece)
             return xstrdup("a worker to be free");
         return xformat("worker %s to compute positions %" PRIu64 " to %" PRIu64, reading->wait.worker,

@@ -85,7 +85,12 @@ static void add_fingerprint(struct pipeline *pipeline, json_t *step, const char 
 static void take_fingerprint(struct pipeline *pipeline, const json_t *portable)
 {
     const json_t *ops = json_object_get(portable, "ops");
-    add_fingerprint(pipeline, json_object_get(portable, "source"), "type");
+    json_t *source = json_object_get(portable, "source");
+    if (pipeline->stream) {
+        json_object_del(source, "interval");
+        json_object_del(source, "read_indefinitely");
+    }
+    add_fingerprint(pipeline, source, "type");
     for (size_t i = 0; i < json_array_size(ops) - (pipeline->batch != NULL); i++)
         add_fingerprint(pipeline, json_array_get(ops, i), "op");
 }
@@ -125,6 +130,7 @@ static feedline_status parse(const char *text, const struct pipeline_options *op
     TRY(rules_check(full, error));
     pipeline->root = json_incref(full);
     pipeline->batch = find_batch(full);
+    pipeline->stream = rules_find_stream(full);
     take_fingerprint(pipeline, portable);
     const char *name;
     json_t *unused;

@@ -24,10 +24,12 @@ struct pipeline {
     /* The sources and operators that are not in the schema, which a worker must therefore offer. */
     text_list foreign;
     /* "name:hash" of the source and then each operator, without what may change between a checkpoint and
-     * its use: paths, `batch`, `on_error`, and settings called `code`. */
+     * its use: paths, `batch`, `on_error`, how a stream waits, and settings called `code`. */
     text_list fingerprint;
     /* The `batch` operator in `root`, or NULL. */
     json_t *batch;
+    /* The source in `root` if it is a stream, or NULL. */
+    json_t *stream;
     struct arena arena;
 };
 

@@ -1,6 +1,7 @@
 #include "common/pipeline/rules.h"
 
 #include "common/pipeline/assertions.h"
+#include "common/stream.h"
 
 static feedline_status check_bounds(const json_t *step, const char *low, const char *high,
                                     const struct place *place, feedline_error *error)
@@ -57,10 +58,47 @@ static feedline_status check_op(const json_t *ops, size_t at, bool in_mix, const
     return check_padding(op, place, error);
 }
 
+json_t *rules_find_stream(const json_t *dataset)
+{
+    json_t *source = json_object_get(dataset, "source");
+    return text_equal(json_text_at(source, "type"), "kinesis") ? source : NULL;
+}
+
+static feedline_status check_stream(const json_t *source, const struct place *dataset, feedline_error *error)
+{
+    struct place key = {dataset, "source"}, step = {&key, .step = json_text_at(source, "type")};
+    struct place start = {&step, "start"};
+    if (dataset)
+        return FAIL_AT(&step, error,
+                       "a stream cannot be part of a mix, which deals records by their positions");
+    if (!stream_start_time(json_object_get(source, "start"), &(uint64_t){0}))
+        return FAIL_AT(&start, error,
+                       "expected \"oldest\", \"latest\", a time such as \"2025-06-01T12:00:00Z\", "
+                       "or seconds since 1970, not %s",
+                       json_brief(json_object_get(source, "start")).text);
+    return FEEDLINE_OK;
+}
+
+static feedline_status check_stream_op(const json_t *ops, size_t at, const struct place *place,
+                                       feedline_error *error)
+{
+    if (is_op(ops, at, "shuffle") || is_op(ops, at, "slice"))
+        return FAIL_AT(place, error,
+                       "a stream's records can only be read in their order, and have no numbers to pick by");
+    if (is_op(ops, at, "write_chunks"))
+        return FAIL_AT(place, error,
+                       "a stream cannot be saved as a snapshot, whose chunks hold fixed records");
+    if (is_op(ops, at, "pack") || is_op(ops, at, "group_by_length"))
+        return FAIL_AT(place, error, STREAM_HAS_NO_WINDOWS);
+    return FEEDLINE_OK;
+}
+
 /* The whole pipeline, whose place is NULL, or a part of a mix. */
 static feedline_status check_dataset(const json_t *dataset, const struct place *place, feedline_error *error)
 {
     const json_t *source = json_object_get(dataset, "source"), *ops = json_object_get(dataset, "ops");
+    if (rules_find_stream(dataset))
+        TRY(check_stream(source, place, error));
     if (text_equal(json_text_at(source, "type"), "mix")) {
         const json_t *parts = json_object_get(source, "datasets");
         struct place key = {place, "source"}, mix = {&key, .step = "mix"}, list = {&mix, "datasets"};
@@ -70,6 +108,8 @@ static feedline_status check_dataset(const json_t *dataset, const struct place *
     for (size_t i = 0; i < json_array_size(ops); i++) {
         struct place list = {place, "ops"}, item = {&list, .index = i};
         struct place op = {&item, .step = json_text_at(json_array_get(ops, i), "op")};
+        if (rules_find_stream(dataset))
+            TRY(check_stream_op(ops, i, &op, error));
         TRY(check_op(ops, i, place != NULL, &op, error));
     }
     return FEEDLINE_OK;

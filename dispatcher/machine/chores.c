@@ -40,7 +40,8 @@ uint64_t job_length(const struct job *job)
 {
     uint64_t length;
     const struct job_facts *facts = &job->plan.facts;
-    if (job->planned && order_length(&facts->order, facts->mixed ? &job->dealt : &job->counts, &length, NULL))
+    if (job->planned && !job->dataset->pipeline.stream &&
+        order_length(&facts->order, facts->mixed ? &job->dealt : &job->counts, &length, NULL))
         return length;
     return UNKNOWN;
 }

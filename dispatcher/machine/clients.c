@@ -91,6 +91,7 @@ void client_free(struct machine *machine, struct client *client)
 {
     client_detach(machine, client);
     pool_take_back(machine, client);
+    stream_take_back(machine, client);
     DL_DELETE(client->iteration->clients, client);
     client->iteration->num_clients--;
     HASH_DEL(machine->clients, client);
@@ -127,6 +128,8 @@ static void attach(struct machine *machine, struct client *client, uint64_t link
     client_detach(machine, client);
     pool_acknowledge(machine, client, request->done);
     pool_take_back(machine, client);
+    stream_take_report(machine, client, &request->stream);
+    stream_take_back(machine, client);
     client->link = link;
     client->row.joined = client->sequence = request->sequence;
     client->row.keep_alive_ms = MIN(request->keep_alive_ms, LONGEST_KEEP_ALIVE_MS);
@@ -201,6 +204,7 @@ static void take_heartbeat(struct machine *machine, struct client *client,
     usage_note_progress(machine, client, &beat->progress, false);
     frontier_forget(&client->frontier, beat->marks_from);
     pool_acknowledge(machine, client, beat->done);
+    stream_take_report(machine, client, &beat->stream);
     QUEUE_ADD(machine->hungry_clients, client, hungry_prev, hungry_next);
     QUEUE_ADD(machine->touched_clients, client, touched_prev, touched_next);
 
@@ -245,6 +249,7 @@ void on_RELEASE_ITERATION_CLIENT(struct machine *machine, struct rpc_ticket tick
     const struct job_request *settings = &iteration->job->settings;
     pool_acknowledge(machine, client, request->done);
     usage_note_progress(machine, client, &request->progress, true);
+    stream_take_report(machine, client, &request->stream);
     /* Ranks and pools need one another. Trainers that merely share work meet the fault in their own time. */
     if (request->fault.status && (settings->world_size > 1 || settings->pool || iteration->num_clients == 1))
         iteration_end(machine, iteration, ITERATION_FAILED, request->fault.message);

@@ -124,6 +124,8 @@ static json_t *export_iterations(const struct machine *machine, bool live)
             json_object_set_new(json, "returned_claims", export_claims(iteration->free_claims));
         else
             json_object_del(json, "dealt_until");
+        if (iteration->stream.stretches)
+            json_object_set_new(json, "stream_claims", stream_export(iteration));
         if (live) {
             set_count(json, "splits", iteration->units.count);
             set_count(json, "positions_computed", iteration->computed);

@@ -167,6 +167,7 @@ void iteration_free(struct machine *machine, struct iteration *iteration)
 {
     free_work(machine, iteration);
     pool_free_claims(machine, iteration);
+    stream_free(machine, iteration);
     delist(machine, iteration);
     HASH_DEL(machine->iterations, iteration);
     VEC_FREE(&iteration->dealt.marks);

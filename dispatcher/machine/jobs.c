@@ -1,6 +1,7 @@
 /* Jobs: which clients read together, and for how long their list of files stays pinned. */
 #include <inttypes.h>
 
+#include "common/stream.h"
 #include "dispatcher/machine/state.h"
 
 /* How long a job without an iteration waits for its first, or for its next. */
@@ -196,6 +197,10 @@ void on_GET_OR_CREATE_JOB(struct machine *machine, struct rpc_ticket ticket,
     struct dataset *dataset = dataset_called(machine, ticket, request->dataset_id);
     if (!dataset)
         return;
+    if (dataset->pipeline.stream && request->world_size > 1) {
+        refuse(machine, ticket, FEEDLINE_INVALID, STREAM_HAS_NO_RANKS);
+        return;
+    }
     struct job *job, *following;
     DL_FOREACH_SAFE2 (machine->open_jobs, job, following, open_next) {
         if (!text_equal(job->settings.name, request->name))

@@ -126,7 +126,8 @@ static enum feeding feed(struct machine *machine, struct client *client, bool in
 {
     struct iteration *iteration = client->iteration;
     struct frontier *frontier = &client->frontier;
-    if (iteration->state != ITERATION_ACTIVE || !iteration->job->planned)
+    if (iteration->state != ITERATION_ACTIVE || !iteration->job->planned ||
+        iteration->job->dataset->pipeline.stream)
         return NEEDS_NOTHING;
     if (client->wants_length)
         job_want_all_counts(machine, iteration->job);

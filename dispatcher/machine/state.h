@@ -133,6 +133,13 @@ struct iteration {
     struct claim *free_claims;
     uint64_t num_claims;
 
+    struct { /* a pool's, if it reads a stream */
+        struct stretch *stretches;
+        json_t *shards; /* the set of those that have any */
+        uint64_t since_ms, turns;
+        bool has_ends;
+    } stream;
+
     struct iteration *prev, *next; /* among its job's active iterations, or the machine's ended ones */
     UT_hash_handle hh, by_epoch;
 };
@@ -199,6 +206,7 @@ struct client {
 
     struct claim *claims; /* in a pool, by serial */
     uint64_t wanted;
+    uint64_t stream_turn; /* when it was last dealt a stretch of a stream */
 
     struct client *prev, *next, *hungry_prev, *hungry_next, *starved_prev, *starved_next, *touched_prev,
         *touched_next;
@@ -415,3 +423,12 @@ void pool_take_back(struct machine *machine, struct client *client);
 bool pool_is_dry(const struct iteration *iteration);
 bool pool_is_finished(const struct iteration *iteration);
 void pool_free_claims(struct machine *machine, struct iteration *iteration);
+
+/* streams.c */
+void stream_take_report(struct machine *machine, struct client *client, const struct stream_report *report);
+/* The client must be detached. */
+void stream_take_back(struct machine *machine, struct client *client);
+/* It lives until the replies are cleared. */
+struct stream_view stream_view_for(struct machine *machine, const struct client *client);
+json_t *stream_export(const struct iteration *iteration);
+void stream_free(struct machine *machine, struct iteration *iteration);

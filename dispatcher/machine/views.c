@@ -62,6 +62,7 @@ static struct client_view make_view(struct machine *machine, const struct client
         .position_bytes = (uint64_t)job->cost.position_bytes,
         .shards_counted = job->counts.num_known,
         .shards = job->counts.num_shards,
+        .stream = stream_view_for(machine, client),
     };
     view.facts.fields = NULL;
     view.obstacle = is_served ? NULL : iteration_obstacle(machine, iteration);

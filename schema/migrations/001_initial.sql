@@ -86,3 +86,18 @@ CREATE TABLE claims (
     group_start INTEGER NOT NULL,
     skip INTEGER NOT NULL
 );
+
+CREATE TABLE stream_claims (
+    id INTEGER PRIMARY KEY,
+    iteration_id INTEGER NOT NULL,
+    client_id INTEGER NOT NULL,
+    shard TEXT NOT NULL,
+    since_ms INTEGER NOT NULL,
+    sequence TEXT NOT NULL,
+    records INTEGER NOT NULL,
+    quiet_ms INTEGER NOT NULL,
+    ended INTEGER NOT NULL,
+    until_sequence TEXT NOT NULL,
+    until_records INTEGER NOT NULL,
+    is_tail INTEGER NOT NULL
+);

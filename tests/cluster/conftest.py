@@ -1,6 +1,7 @@
 import pytest
 from clusters import Cluster
 from installation import install
+from scripted_kinesis import Kinesis
 
 
 @pytest.fixture
@@ -14,3 +15,11 @@ def cluster(tmp_path):
 def prefix(tmp_path_factory):
     """An installed copy of the build."""
     return install(tmp_path_factory.mktemp("stage"), tmp_path_factory.mktemp("moved") / "prefix")
+
+
+@pytest.fixture
+def kinesis(cluster):
+    """A scripted Kinesis, at which the cluster's workers are pointed."""
+    with Kinesis() as kinesis:
+        cluster.env |= kinesis.env
+        yield kinesis

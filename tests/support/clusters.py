@@ -147,7 +147,7 @@ class Cluster:
     def __init__(self, folder):
         self.folder, self.address, self.programs = folder, None, []
         self.database = folder / "dispatcher.db"
-        foreign = ("FEEDLINE_", "AWS_", "MAKEFLAGS")
+        foreign = ("FEEDLINE_", "AWS_", "KINESIS_", "MAKEFLAGS")
         self.env = {name: value for name, value in os.environ.items() if not name.startswith(foreign)}
         self.env |= {
             "PATH": os.pathsep.join([*map(str, PROGRAM_FOLDERS), os.environ["PATH"]]),

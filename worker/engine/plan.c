@@ -6,6 +6,7 @@
 #include "common/pipeline/pad_value.h"
 #include "common/registry.h"
 #include "common/rpc/message.h"
+#include "common/stream.h"
 #include "worker/engine/mix.h"
 #include "worker/engine/pinned.h"
 #include "worker/snapshot/write_chunks.h"
@@ -60,6 +61,8 @@ static feedline_status add_step(struct plan *plan, json_t *settings, uint64_t pl
     plan->facts.variable |= step.changes_count;
     if (step.window ? !step.type->apply_window : !step.type->apply)
         return FAIL(error, FEEDLINE_FAILED, "the operator lacks the kind of `apply` that it asked for");
+    if (step.window && plan->pipeline.stream)
+        return FAIL(error, FEEDLINE_INVALID, STREAM_HAS_NO_WINDOWS);
     if (step.window && steps != &plan->steps)
         return FAIL(error, FEEDLINE_INVALID, "an operator with a window goes after the mix, not inside it");
     return step.window ? widen_window(plan, step.window, error) : FEEDLINE_OK;

@@ -60,7 +60,10 @@ static feedline_status blame(struct runner *runner, feedline_sample *sample, con
 
     char place[sizeof error->message / 2];
     struct located where = {sample->origin.leaf, {sample->origin.shard, sample->origin.number}};
-    if (sample->origin.known)
+    const struct supply *supply = runner->request->supply;
+    if (supply)
+        supply->describe(supply->context, sample->position, place, sizeof place);
+    else if (sample->origin.known)
         reader_describe(&runner->reader, &where, place, sizeof place);
     else
         snprintf(place, sizeof place, "a sample from the window at position %" PRIu64, sample->position);
@@ -130,6 +133,19 @@ static void prefetch(struct runner *runner, uint64_t position)
     }
 }
 
+static inline feedline_status read_record(struct runner *runner, feedline_sample *sample,
+                                          feedline_error *error)
+{
+    struct located where;
+    TRY(locator_find(&runner->locator, sample->position, &where, error));
+    sample->origin = (__typeof__(sample->origin)){where.leaf, true, where.place.shard, where.place.number};
+    sample->step = UINT64_MAX;
+    if (reader_read(&runner->reader, &where, runner->end - sample->position - 1, sample, error) !=
+        FEEDLINE_OK)
+        TRY(blame(runner, sample, NULL, error));
+    return FEEDLINE_OK;
+}
+
 /* Reads a position's record, and takes it as far as the first window. */
 static feedline_status read_position(struct runner *runner, uint64_t position, feedline_error *error)
 {
@@ -141,15 +157,14 @@ static feedline_status read_position(struct runner *runner, uint64_t position, f
         prefetch(runner, position);
 
     meter_switch(runner->timing, STAGE_SOURCE);
-    struct located where;
-    TRY(locator_find(&runner->locator, position, &where, error));
+    const struct supply *supply = runner->request->supply;
     feedline_sample *sample = new_sample(runner, position, random_derive(runner->key, position));
-    sample->origin = (__typeof__(sample->origin)){where.leaf, true, where.place.shard, where.place.number};
-    sample->step = UINT64_MAX;
-    if (reader_read(&runner->reader, &where, runner->end - position - 1, sample, error) != FEEDLINE_OK)
-        TRY(blame(runner, sample, NULL, error));
+    if (supply)
+        sample->key = random_derive(runner->key, supply->fill(supply->context, position, sample));
+    else
+        TRY(read_record(runner, sample, error));
 
-    const step_vec *own = &plan->leaves[where.leaf].steps;
+    const step_vec *own = &plan->leaves[sample->origin.leaf].steps;
     TRY(apply_steps(runner, own->items, end_of(own), sample, error));
     TRY(apply_steps(runner, plan->steps.items, end_of(&plan->steps), sample, error));
     runner->usual_fields = MAX(runner->usual_fields, MIN(sample->count + 1, 256));

@@ -10,12 +10,21 @@ struct runner;
 struct runner *runner_new(void);
 void runner_free(struct runner *runner);
 
+/* Records that are already at hand, as a stream's are. Positions count them from 0. */
+struct supply {
+    void *context;
+    /* Returns the record's identity, from which its draws come. */
+    uint64_t (*fill)(void *context, uint64_t position, feedline_sample *sample);
+    void (*describe)(void *context, uint64_t position, char *text, size_t size);
+};
+
 struct run_request {
     struct plan *plan;
     uint64_t seed, epoch;
     struct split split;
     const atomic_bool *cancelled;
     uint64_t enough_bytes; /* for `run_samples`: unless 0, it stops early once the samples have this many */
+    const struct supply *supply; /* in place of the source, or NULL */
 };
 
 /* A fault that any worker would meet is no failure here: it is part of the product, after the rows that

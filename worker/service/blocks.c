@@ -95,14 +95,14 @@ static void drop(feedline_worker *worker, struct held_block *block, const char *
     free_block(block);
 }
 
-static struct runner *borrow_runner(feedline_worker *worker)
+struct runner *borrow_runner(feedline_worker *worker)
 {
     LOCK(&worker->lock);
     return worker->idle_runners.count ? worker->idle_runners.items[--worker->idle_runners.count]
                                       : runner_new();
 }
 
-static void return_runner(feedline_worker *worker, struct runner *runner)
+void return_runner(feedline_worker *worker, struct runner *runner)
 {
     LOCK(&worker->lock);
     VEC_PUSH(&worker->idle_runners, runner);
@@ -236,10 +236,15 @@ void blocks_get_element(void *self, const void *bytes, size_t size, feedline_del
     struct request *request = NEW(struct request);
     *request = (struct request){.worker = self, .deliver = deliver, .context = context};
     feedline_error error;
-    if (message_decode(&fetch_type, bytes, size, &request->arena, &request->fetch, &error) != FEEDLINE_OK)
+    if (message_decode(&fetch_type, bytes, size, &request->arena, &request->fetch, &error) != FEEDLINE_OK) {
         conclude(request, NULL, &error);
-    else
+    } else if (request->fetch.stream.most) {
+        streams_get_element(self, &request->fetch, deliver, context);
+        arena_free(&request->arena);
+        free(request);
+    } else {
         loop_post(request->worker->loop, take_request, request);
+    }
 }
 
 void block_drop(feedline_worker *worker, const struct block_name *name)

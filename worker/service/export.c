@@ -23,5 +23,6 @@ json_t *worker_export(const feedline_worker *worker)
                                      (json_int_t)worker->held_bytes, "running", (json_int_t)worker->num_works,
                                      "splits_computed", (json_int_t)worker->splits_computed, "splits_evicted",
                                      (json_int_t)worker->splits_evicted, "tasks", export_tasks(worker)));
+    json_object_set_new(state, "stream_shards", json_integer((json_int_t)streams_count(worker->streams)));
     return state;
 }

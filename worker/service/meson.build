@@ -6,6 +6,8 @@ worker_sources += files(
   'export.c',
   'jobs.c',
   'peers.c',
+  'stream_blocks.c',
+  'streams.c',
   'tasks.c',
   'work.c',
   'worker.c',

@@ -66,6 +66,7 @@ struct feedline_worker {
     struct rpc_server *server;
     VEC(struct transfer) transfers;
     struct peers *peers;
+    struct streams *streams;
 
     /* The conversation with the dispatcher. */
     struct rpc_channel *dispatcher;
@@ -140,6 +141,20 @@ void blocks_evict(feedline_worker *worker, uint64_t idle_ms);
 /* Whether blocks that clients are about to fetch fill the budget. */
 bool blocks_fill_memory(const feedline_worker *worker);
 feedline_get_element blocks_get_element;
+/* Any thread. */
+struct runner *borrow_runner(feedline_worker *worker);
+void return_runner(feedline_worker *worker, struct runner *runner);
+
+/* streams.c */
+struct streams *streams_start(feedline_worker *worker);
+/* Any thread. */
+void streams_get_element(feedline_worker *worker, const struct fetch *fetch, feedline_delivery *deliver,
+                         void *context);
+void streams_drop_task(struct streams *streams, uint64_t iteration_id);
+/* How many shards it has open. */
+uint64_t streams_count(const struct streams *streams);
+/* From another thread, once every task has ended. */
+void streams_stop(struct streams *streams);
 
 /* peers.c */
 struct peers *peers_start(feedline_worker *worker);

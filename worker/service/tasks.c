@@ -32,6 +32,7 @@ void task_end(feedline_worker *worker, uint64_t iteration_id)
     if (!task)
         return;
     blocks_drop_task(worker, task);
+    streams_drop_task(worker->streams, iteration_id);
     HASH_DEL(worker->tasks, task);
     job_release(task->job);
     free(task);

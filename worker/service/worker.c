@@ -180,6 +180,7 @@ feedline_status feedline_worker_start(const feedline_worker_options *given, feed
     pthread_mutex_init(&worker->lock, NULL);
     worker->loop = loop_start("worker", after_tasks, worker);
     worker->peers = peers_start(worker);
+    worker->streams = streams_start(worker);
 
     feedline_status status = start(worker, &options, error);
     if (status == FEEDLINE_OK)
@@ -289,6 +290,7 @@ void feedline_worker_stop(feedline_worker *worker, double grace)
         storage_cancel(worker->storage);
     if (worker->pool)
         pool_stop(worker->pool);
+    streams_stop(worker->streams);
     loop_call(worker->loop, close_links, worker);
     VEC_EACH (transfer, &worker->transfers)
         transfer->type->destroy(transfer->server);

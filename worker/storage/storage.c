@@ -138,6 +138,11 @@ feedline_status storage_open_folder(struct storage *storage, const char *path, i
     return cause ? local_fail(path, cause, error) : FEEDLINE_OK;
 }
 
+feedline_status storage_check_stream(struct storage *storage, const char *stream, feedline_error *error)
+{
+    return allow_check_stream(&storage->allow, stream, error);
+}
+
 void storage_note_slow(struct storage *storage, uint64_t for_ms)
 {
     uint64_t until_ms = clock_ms() + for_ms;

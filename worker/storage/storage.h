@@ -52,6 +52,10 @@ MUST_USE feedline_status storage_check_write(struct storage *storage, const char
 MUST_USE feedline_status storage_open_folder(struct storage *storage, const char *path, int *fd,
                                              feedline_error *error);
 
+/* Fails unless `--allow` lets the worker read the Kinesis stream of this name. */
+MUST_USE feedline_status storage_check_stream(struct storage *storage, const char *stream,
+                                              feedline_error *error);
+
 /* ---- Reading them ---- */
 
 /* The bytes as stored. Opening a recently used file again is cheap, and descriptors are bounded. */

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #define S3_SCHEME "s3://"
+#define KINESIS_SCHEME "kinesis://" /* only for --allow */
 
 static inline bool url_is_s3(const char *path)
 {

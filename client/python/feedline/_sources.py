@@ -5,6 +5,7 @@ start at the folder that is current when the function is called.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime
 from typing import Any, Literal
 
 from . import _settings
@@ -94,6 +95,30 @@ def npy(fields: Mapping[str, Path]) -> Dataset:
 def tokens(files: Files, dtype: DType, length: int, *, stride: int | None = None) -> Dataset:
     """Runs of `length` tokens from flat binary files, by default without overlap. Yields `tokens`."""
     return source("tokens", files=files, dtype=_settings.dtype(dtype), length=length, stride=stride)
+
+
+def kinesis(
+    stream: str,
+    *,
+    shard: str = "",
+    read_indefinitely: bool = True,
+    interval: float = 0.2,
+    start: str | float | datetime = "oldest",
+) -> Dataset:
+    """The records of an Amazon Kinesis stream. Yields `data`, `partition_key`, `sequence_number` and `shard`.
+
+    It reads every shard unless `shard` names one, and looks for new records every `interval` seconds. `start`
+    is "oldest", "latest", a datetime, an RFC 3339 time, or seconds since 1970.
+    """
+    start = start.timestamp() if isinstance(start, datetime) else start
+    return source(
+        "kinesis",
+        stream=stream,
+        shard=shard,
+        read_indefinitely=read_indefinitely,
+        interval=interval,
+        start=start,
+    )
 
 
 def mix(

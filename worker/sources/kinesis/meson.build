@@ -1,0 +1,7 @@
+worker_sources += files(
+  'api.c',
+  'kpl.c',
+  'shard_list.c',
+  'shard_reader.c',
+  'source.c',
+)
