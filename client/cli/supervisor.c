@@ -18,6 +18,7 @@ enum {
     FIRST_BACK_OFF_MS = 100,
     LONGEST_BACK_OFF_MS = 10000, /* a child that lived this long is forgiven its earlier deaths */
     STOP_GRACE_MS = 2000,
+    OWNED_GRACE_MS = 250, /* the work was for the owner alone, and Ctrl-C waits for this */
     RETIREMENT_GRACE_MS = 30000,
     EXIT_CANNOT_RUN = 127,
 };
@@ -288,7 +289,7 @@ static size_t signal_stage(struct supervisor *supervisor, int stage, int signal_
 /* A second request to stop ends the grace. */
 static void stop_stage(struct supervisor *supervisor, int stage)
 {
-    uint64_t due_ms = clock_ms() + STOP_GRACE_MS;
+    uint64_t due_ms = clock_ms() + (supervisor->owner && stage > 0 ? OWNED_GRACE_MS : STOP_GRACE_MS);
     signal_stage(supervisor, stage, SIGTERM);
     signal_stage(supervisor, stage, SIGCONT);
     while (clock_ms() < due_ms && supervisor->stop_requests < 2 && signal_stage(supervisor, stage, 0))
