@@ -100,6 +100,15 @@ def test_jax_arrays_are_never_cut_short(read):
 
 
 @pytest.mark.heavy
+@pytest.mark.parametrize(("output", "address"), [("torch", "data_ptr"), ("jax", "unsafe_buffer_pointer")])
+def test_frameworks_get_the_memory_that_the_data_arrived_in(read, arrays, output, address):
+    pytest.importorskip(output)
+    first, second = read(arrays(x=np.ones((16, 1024), np.float32)).batch(8), output=output, transfer="shm")
+    starts = [getattr(batch["x"], address)() for batch in (first, second)]
+    assert starts[1] - starts[0] == first["x"].nbytes  # two slices of one block
+
+
+@pytest.mark.heavy
 def test_keras_trains_an_epoch_a_pass(shared_cluster, arrays):
     tf = pytest.importorskip("tensorflow")
     x = np.random.default_rng(0).random((50, 3), np.float32)

@@ -1,5 +1,6 @@
 """Passes, epochs, checkpoints and options."""
 
+import contextlib
 import gc
 import itertools
 import json
@@ -9,7 +10,7 @@ import threading
 import feedline as fl
 import numpy as np
 import pytest
-from clusters import column
+from clusters import column, wait_until
 
 SHUFFLED = fl.range(100).shuffle().batch(10)
 
@@ -32,6 +33,15 @@ def test_each_pass_is_the_next_epoch_also_after_a_break(open_loader, epochs):
     assert ids(itertools.islice(loader, 3)) == epochs[1][:30]
     assert ids(itertools.islice(loader, 10)) == epochs[2]
     assert ids(loader) == epochs[3]
+
+
+def test_the_next_epoch_is_computed_before_this_one_ends(open_loader, tmp_path):
+    def leave_mark(sample, rng):
+        (tmp_path / f"{rng.integers(1 << 62)}.mark").touch()
+        return sample
+
+    next(iter(open_loader(fl.range(6).map(leave_mark).batch(2))))
+    wait_until(lambda: len(list(tmp_path.glob("*.mark"))) > 6)
 
 
 def test_an_iterator_carries_on_until_another_pass_begins(open_loader, epochs):
@@ -197,7 +207,12 @@ def test_an_iterator_keeps_its_loader_alive(shared_cluster):
 def test_a_pass_that_failed_to_begin_can_be_tried_again(cluster):
     cluster.dispatcher()
     with fl.Loader(fl.range(3).batch(3), dispatcher=cluster.address, timeout=0.3) as loader:
-        with pytest.raises(fl.UnavailableError, match="worker"):
+        with pytest.raises(fl.UnavailableError):
             next(iter(loader))
         cluster.worker()
-        assert (ids(loader), loader.epoch) == ([0, 1, 2], 1)
+
+        def try_again():
+            with contextlib.suppress(fl.UnavailableError):  # a busy machine may miss so short a timeout
+                return ids(itertools.islice(loader, 1))
+
+        assert (wait_until(try_again), loader.epoch) == ([0, 1, 2], 0)

@@ -72,6 +72,15 @@ def test_a_missing_library_is_named_by_its_package(tmp_path, monkeypatch):
         _feedline_programs.feedline()
 
 
+def test_a_build_names_the_packages_that_it_lacks(cluster):
+    compiler = cluster.folder / "cc"
+    compiler.write_text('#!/bin/sh\n! grep -qsE "<(csv|nng/nng).h>" -- "$@" && exec cc "$@"\n')
+    compiler.chmod(0o755)
+    env = {"CC": str(compiler), "PKG_CONFIG_LIBDIR": str(cluster.folder)}
+    setup = cluster.start("meson", "setup", "-Dpython=true", "build", ROOT, env=env)
+    assert "  sudo apt install libcsv-dev libnng-dev" in setup.rest(exit_code=1)
+
+
 def test_pip_and_dev_ask_for_the_same_libraries():
     dev = re.search(r"build_packages=\((.*?)\)", (ROOT / "dev").read_text(), re.DOTALL)[1]
     wanted = {word.strip("'").partition("|")[0] for word in dev.split()}

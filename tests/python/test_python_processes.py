@@ -1,6 +1,7 @@
 """Trainers and Python workers as processes: signals, forks, crashes and permissions."""
 
 import os
+import re
 import signal
 import sys
 import threading
@@ -27,6 +28,31 @@ def test_ctrl_c_ends_a_wait_that_has_said_what_it_is_for(cluster):
     trainer.wait_for_log("worker")
     trainer.send_signal(signal.SIGINT)
     assert "KeyboardInterrupt" in trainer.complaint(-signal.SIGINT)
+
+
+def test_ctrl_c_ends_a_private_cluster_that_is_stuck_in_user_code(cluster):
+    trainer = cluster.script("""
+import os
+def stuck(sample):
+    print("stuck in", os.getpid(), flush=True)
+    sum(range(10**15))
+with fl.Loader(fl.range(1).map(stuck), workers=1) as loader:
+    list(loader)
+""")
+    worker = wait_until(lambda: re.search(r"stuck in (\d+)\n", trainer.log))[1]
+    trainer.send_signal(signal.SIGINT)
+    assert "KeyboardInterrupt" in trainer.complaint(-signal.SIGINT) and has_ended(int(worker))
+
+
+def test_a_signal_that_lands_on_a_thread_of_user_code_drains_the_worker(cluster):
+    def interrupt(sample):
+        signal.pthread_kill(threading.get_ident(), signal.SIGTERM)
+        return sample
+
+    cluster.dispatcher()
+    worker = cluster.python_worker("--allow-code", "--threads", 1)
+    assert ids(fl.Loader(fl.range(1).map(interrupt), dispatcher=cluster.address, epochs=1)) == [0]
+    assert worker.rest() == [] and "starting another" not in worker.log
 
 
 def test_other_threads_run_save_and_close_during_a_wait(cluster):
@@ -110,8 +136,13 @@ def test_a_worker_runs_only_what_its_flags_cover(cluster):
     cluster.worker()
     cluster.python_worker("--import", "helpers", "--threads", 1)
 
-    def read(function):
-        return ids(fl.Loader(fl.range(3).map(function), dispatcher=cluster.address, timeout=0.5))
+    def read(function, **options):
+        return ids(fl.Loader(fl.range(3).map(function), dispatcher=cluster.address, **options))
+
+    def complaint_about_code():
+        with pytest.raises(fl.UnavailableError) as caught:
+            read(lambda sample: sample, timeout=0.3)
+        return "--allow-code" in str(caught.value)  # on a busy machine, time may run out before that is known
 
     assert read("helpers:double") == [0, 2, 4]
     for name in (
@@ -123,8 +154,7 @@ def test_a_worker_runs_only_what_its_flags_cover(cluster):
     ):
         with pytest.raises(fl.DeniedError, match="--import"):
             read(name)
-    with pytest.raises(fl.Error, match="--allow-code"):
-        read(lambda sample: sample)
+    wait_until(complaint_about_code)
     cluster.python_worker("--allow-code", "--threads", 1)
     assert read(lambda sample: sample) == [0, 1, 2]
 

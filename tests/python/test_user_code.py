@@ -2,8 +2,12 @@
 
 import functools
 import io
+import multiprocessing
 import random
+import signal
+import subprocess
 import threading
+import time
 
 import feedline as fl
 import numpy as np
@@ -63,6 +67,7 @@ def test_python_and_native_operators_mix(read, tmp_path):
         ([True, "a"], ([True, True], ["a", "a"])),
         (tuple(range(12)), tuple([n, n] for n in range(12))),
         ((1, {"a.b": [[2, 3]], 7: (4,)}), ([1, 1], {"a.b": [[[2, 3]]] * 2, 7: ([4, 4],)})),
+        ((1, {}, (), {"meta": {}}), ([1, 1], {}, [[], []], {"meta": {}})),
         ({"0": 1, "$": 2, "$[x": 3}, {"0": [1, 1], "$": [2, 2], "$[x": [3, 3]}),
         ({"views": [np.ones(1), np.zeros(1)]}, {"views": ([[1], [1]], [[0], [0]])}),
         (
@@ -172,6 +177,24 @@ def test_declared_fields_are_converted_and_stay_ragged(read):
 def test_a_wrong_result_is_explained(read, function, options, complaint):
     with pytest.raises(fl.Error, match=complaint):
         read(fl.range(3).map(function, **options))
+
+
+def test_types_that_differ_between_samples_are_settled_by_declaring_them(read):
+    boxes = [{"box": []}, {"box": [0.5]}, {"box": [1]}]
+    with pytest.raises(fl.Error, match=r'"box" is int64.*float64.*\n.*`fields=`'):
+        read(fl.from_indexable(boxes).batch(3))
+    declared = fl.from_indexable(boxes, fields={"box": {"dtype": "float32", "shape": [-1]}})
+    assert plain(read(declared.batch(3))) == [{"box": [[], [0.5], [1]]}]
+
+
+def test_programs_that_a_function_starts_can_be_terminated(read):
+    def exit_codes(sample):
+        program = subprocess.Popen(["sleep", "20"])
+        fork = multiprocessing.get_context("fork").Process(target=time.sleep, args=[20])
+        fork.start(), program.terminate(), fork.terminate(), fork.join()
+        return program.wait(), fork.exitcode
+
+    assert plain(read(fl.range(1).map(exit_codes))) == [(-signal.SIGTERM, -signal.SIGTERM)]
 
 
 def test_an_exception_brings_its_traceback_and_place_and_is_never_skipped(open_loader, tmp_path):

@@ -85,6 +85,8 @@ def definitions(names: Collection[str]) -> tuple[Definitions, Definitions]:
 
 
 def explain(message: str) -> str:
-    """Adds the remedy to a message about a step that no worker offers."""
+    """Adds the remedy, in Python's terms, to the library's messages that have one."""
+    if re.search(r"dimensions in one sample, and .* in another$", message):
+        return f"{message}\n  if Python code made it, declare its type with `fields=`"
     missing = re.search(rf'no worker offers [^"]*"({"|".join(NAMES)})"', message)
     return f"{message}\n  {_REMEDIES[missing[1].partition('_')[0]]}" if missing else message

@@ -2,6 +2,7 @@
 
 A dict's own keys are field names. Any other value is named by its path: `$[0]` is a tuple's first item,
 `$[1,"boxes"]` is `sample[1]["boxes"]`, `$[[7]]` is a dict's key 7, and `$[]` is a sample that is one value.
+An empty dict is an empty field whose path ends with null.
 """
 
 import functools
@@ -9,7 +10,7 @@ import json
 from collections.abc import Mapping
 from typing import Any, TypeAlias
 
-FieldPath: TypeAlias = tuple[int | str | tuple[int], ...]
+FieldPath: TypeAlias = tuple[int | str | tuple[int] | None, ...]
 
 
 @functools.lru_cache(maxsize=1 << 14)
@@ -41,6 +42,8 @@ def rebuild(fields: Mapping[str, Any]) -> Any:
 def _assemble(leaves: list[tuple[FieldPath, Any]]) -> Any:
     if len(leaves) == 1 and not leaves[0][0]:
         return leaves[0][1]
+    if len(leaves) == 1 and leaves[0][0] == (None,):
+        return {}
     branches: dict[Any, list[tuple[FieldPath, Any]]] = {}
     for path, value in leaves:
         branches.setdefault(path[0] if path else "$[]", []).append((path[1:], value))

@@ -3,12 +3,38 @@
 #include "native.h"
 
 #include <feedline/worker.h>
+#include <pthread.h>
 #include <signal.h>
 #include <sys/prctl.h>
+#include <unistd.h>
 
 static PyObject *end_with_parent(PyObject *module, PyObject *unused)
 {
     return prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 ? Py_NewRef(Py_None) : PyErr_SetFromErrno(PyExc_OSError);
+}
+
+static pid_t worker_process;
+static pthread_t awaiting_thread;
+
+/* The threads that run user code block no signals (steps.c says why), so one that the worker awaits may land
+ * on them. In a child that user code forked, it has its usual effect. */
+static void relay(int number)
+{
+    if (getpid() == worker_process) {
+        pthread_kill(awaiting_thread, number);
+    } else {
+        (void)signal(number, SIG_DFL);
+        (void)raise(number);
+    }
+}
+
+static void relay_stop_signals(void)
+{
+    worker_process = getpid();
+    awaiting_thread = pthread_self();
+    struct sigaction action = {.sa_handler = relay, .sa_flags = SA_RESTART};
+    sigaction(SIGINT, &action, NULL);
+    sigaction(SIGTERM, &action, NULL);
 }
 
 static PyObject *run(PyObject *module, PyObject *arguments)
@@ -27,6 +53,7 @@ static PyObject *run(PyObject *module, PyObject *arguments)
     if (!argv)
         return NULL;
     int argc = (int)PyTuple_GET_SIZE(words), exit_code = 0;
+    relay_stop_signals();
     WITHOUT_GIL(exit_code = feedline_worker_main(argc, (char **)argv));
     PyMem_Free((void *)argv);
     return PyLong_FromLong(exit_code);

@@ -133,7 +133,7 @@ static void pass_free(PyObject *self)
 }
 
 static PyTypeObject pass_type = {
-    .ob_base = {.ob_base = {1}},
+    .ob_base.ob_base.ob_refcnt = 1,
     .tp_name = "feedline._core.Pass",
     .tp_basicsize = sizeof(struct pass),
     .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC,
@@ -302,7 +302,7 @@ static PyObject *reader_new(PyTypeObject *type, PyObject *arguments, PyObject *k
 }
 
 PyTypeObject reader_type = {
-    .ob_base = {.ob_base = {1}},
+    .ob_base.ob_base.ob_refcnt = 1,
     .tp_name = "feedline._core.Reader",
     .tp_basicsize = sizeof(struct reader),
     .tp_flags = Py_TPFLAGS_DEFAULT,

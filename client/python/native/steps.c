@@ -2,6 +2,8 @@
  * The worker's threads call in here without the GIL. */
 #include "native.h"
 
+#include <signal.h>
+
 struct step {
     PyObject *object;
     PyObject *convert_bfloat16;
@@ -21,13 +23,17 @@ static void leave_python(const PyGILState_STATE *state)
 #define ENTER_PYTHON \
     __attribute__((cleanup(leave_python), unused)) PyGILState_STATE entered_ = PyGILState_Ensure()
 
-/* Python would otherwise make and destroy this thread's state for every sample, and with it whatever user
- * code keeps in a `threading.local`. */
-static void keep_thread_state(void)
+/* Readies one of the worker's threads for user code. Python would otherwise make and destroy the thread's
+ * state for every sample, and with it every `threading.local`; and programs that the code starts, such as
+ * ffmpeg, would inherit the blocked signals and could not be terminated. */
+static void adopt_thread(void)
 {
     if (!PyGILState_GetThisThreadState()) {
         PyGILState_Ensure();
         PyEval_SaveThread();
+        sigset_t none;
+        sigemptyset(&none);
+        pthread_sigmask(SIG_SETMASK, &none, NULL);
     }
 }
 
@@ -112,6 +118,7 @@ static feedline_status step_create(feedline_setup *setup, void **state, feedline
 static feedline_status source_list(void *state, feedline_listing *listing, feedline_error *error)
 {
     const struct step *step = state;
+    adopt_thread();
     ENTER_PYTHON;
     OWNED PyObject *lent = listing_lend(host, listing);
     if (!lent)
@@ -136,7 +143,7 @@ static feedline_status source_read(void *state, const feedline_record *record, f
                                    feedline_error *error)
 {
     const struct step *step = state;
-    keep_thread_state();
+    adopt_thread();
     ENTER_PYTHON;
     OWNED PyObject *fields = PyObject_CallMethod(step->object, "read", "KKK", record->shard, record->number,
                                                  host->sample_random(sample));
@@ -166,7 +173,7 @@ static feedline_status operator_apply(void *state, feedline_sample *sample, feed
     struct step *step = state;
     if (sample_complete(host, sample, error) != FEEDLINE_OK)
         return error->status;
-    keep_thread_state();
+    adopt_thread();
     ENTER_PYTHON;
     uint64_t key = host->sample_random(sample);
     OWNED PyObject *result = Py_NewRef(Py_None);
@@ -223,7 +230,7 @@ static feedline_status operator_apply_window(void *state, feedline_window *windo
         else if (host->window_blame(window, sample, error) != FEEDLINE_OK)
             return error->status;
     }
-    keep_thread_state();
+    adopt_thread();
     ENTER_PYTHON;
     return sound == 0 || run_window(state, window, samples, sound) ? FEEDLINE_OK : errors_catch(error);
 }

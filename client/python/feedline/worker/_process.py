@@ -69,7 +69,7 @@ def main() -> NoReturn:
         _host.end_with_parent()
         if os.getppid() != int(supervisor):
             sys.exit(1)
-    # The worker awaits these itself, so no thread that the user's modules start may take them.
+    # The worker awaits these itself, so they stay pending while the user's modules are imported.
     signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, signal.SIGTERM})
     os.environ.update(dict.fromkeys(_THREAD_COUNTS, "1"))
     sys.stdout = sys.stderr  # stdout is for the worker's address, and may not be read after that

@@ -11,25 +11,31 @@ from .._errors import Error
 from .._structure import FieldPath, field_name
 from ._step import Values, bfloat16
 
-_READY = frozenset({str, bytes, int, float, bool})
+_READY = frozenset({str, bytes, int, float, bool, *(np.dtype(code).type for code in "?bhilBHILefd")})
 _NUMBERS = (int, float, np.number, np.bool_)
 
 
 def flatten(sample: Any) -> Values:
+    if isinstance(sample, tuple | list | dict) and not sample:
+        raise Error(f"a sample needs at least one value, but this is {sample!r}")
     fields: Values = {}
     _add(fields, (), tuple(sample) if isinstance(sample, list) else sample)
-    if not fields:
-        raise Error(f"a sample needs at least one value, but this is {sample!r:.100}")
     return fields
 
 
 def _add(fields: Values, path: FieldPath, value: Any) -> None:
-    if type(value) in _READY:
+    if type(value) in _READY or (type(value) is np.ndarray and value.dtype.kind in "biuf"):
         fields[field_name(path)] = value
+    elif (torch := sys.modules.get("torch")) and isinstance(value, torch.Tensor):
+        fields[field_name(path)] = _from_torch(torch, value)
+    elif isinstance(value, tuple) and not value:
+        fields[field_name(path)] = []
     elif isinstance(value, tuple) or (isinstance(value, list) and _item_kind(value) is None):
         for place, item in enumerate(value):
             _add(fields, (*path, place), item)
     elif isinstance(value, Mapping):
+        if not value:
+            fields[field_name((*path, None))] = []
         for key, item in value.items():
             _add(fields, (*path, key if isinstance(key, str) else _numeric_key(key)), item)
     else:
@@ -54,11 +60,13 @@ def _item_kind(items: list[Any] | tuple[Any, ...]) -> type | None:
     return next((text for text in (str, bytes) if all(issubclass(kind, text) for kind in kinds)), None)
 
 
+def _from_torch(torch: Any, tensor: Any) -> Any:
+    if tensor.dtype is torch.bfloat16:
+        return tensor.view(torch.int16).numpy(force=True).view(bfloat16())
+    return tensor.numpy(force=True)
+
+
 def _leaf(name: str, value: Any) -> Any:
-    if (torch := sys.modules.get("torch")) and torch.is_tensor(value):
-        if value.dtype is torch.bfloat16:
-            return value.view(torch.int16).numpy(force=True).view(bfloat16())
-        return value.numpy(force=True)
     if isinstance(value, list):
         return _from_list(name, value)
     if isinstance(value, str | bytes):
