@@ -43,7 +43,8 @@ static double add_trainers(const struct machine *machine, const struct job *job,
             continue;
         double waiting = MIN(trainer->waited / trainer->seconds, 1),
                rate = trainer->samples / trainer->seconds;
-        VEC_PUSH(&all, (struct appetite){trainer->epoch, trainer->rank, rate / MAX(1 - waiting, 1e-3)});
+        VEC_PUSH(&all, (struct appetite){trainer->epoch, trainer->rank,
+                                         trainer->paced_samples / MAX(trainer->paced_seconds, 1e-3)});
         demand->rate += rate;
         demand->appetite += VEC_LAST(&all).rate;
         demand->waiting += (waiting - demand->waiting) / (double)all.count;
@@ -118,10 +119,10 @@ struct demand demand_of_job(struct machine *machine, const struct job *job)
     return demand;
 }
 
-/* A tenth to spare, where that comes to half a worker; and none is added for the last 3% of one's time. */
+/* A tenth to spare, where that comes to half a worker; and none is added to save a tolerable wait. */
 uint64_t demand_workers(double need)
 {
-    return (uint64_t)MIN(MAX(ceil(need * 0.97), round(need * 1.1)), MOST_WANTED);
+    return (uint64_t)MIN(MAX(ceil(need * (1 - TOLERABLE_WAITING)), round(need * 1.1)), MOST_WANTED);
 }
 
 const char *demand_limit_name(enum bottleneck limit)

@@ -2,6 +2,9 @@
 
 #include "dispatcher/machine/state.h"
 
+/* A report falls anywhere within a step, which must be a small part of what a pace is taken from. */
+#define PACE_STEPS 30.0
+
 static double fading(uint64_t ms)
 {
     return exp((double)ms / (-1000 * RECENT_SECONDS));
@@ -69,6 +72,12 @@ void usage_note_progress(struct machine *machine, const struct client *client,
     trainer->samples = trainer->samples * kept + (double)samples * weight;
     trainer->seconds = trainer->seconds * kept + (double)ms / 1e3 * weight;
     trainer->waited = trainer->waited * kept + (double)waited_ms / 1e3 * weight;
+
+    double batch = (double)job->dataset->batch, steps = (double)samples / batch;
+    double unfinished = last->samples ? 0 : MIN(batch, (double)samples) / 2; /* of the step that it is in */
+    kept = MAX(kept, exp(-steps / PACE_STEPS));
+    trainer->paced_samples = trainer->paced_samples * kept + ((double)samples - unfinished) * weight;
+    trainer->paced_seconds = trainer->paced_seconds * kept + ((double)ms - (double)waited_ms) / 1e3 * weight;
     trainer->last = *progress;
 }
 
@@ -133,8 +142,8 @@ struct worker_load usage_of_worker(const struct machine *machine, const struct w
     /* A split that takes long has yet to show in the sums. */
     load.claimed = MAX(load.claimed, MIN((double)worker->num_running / threads, 1));
     /* At full load it holds one split more than it has threads. */
-    if (held > 0)
-        load.threads = MIN((threads + 1) * usage->running / held, threads);
+    if ((threads + 1) * usage->running < 0.8 * threads * held)
+        load.threads = (threads + 1) * usage->running / held;
     return load;
 }
 

@@ -19,7 +19,8 @@ struct worker;
 struct trainer {
     struct progress last;
     uint64_t rank, epoch, position, heard_ms;
-    double samples, seconds, waited; /* recent, by its own clock */
+    double samples, seconds, waited;     /* recent, by its own clock */
+    double paced_samples, paced_seconds; /* leaving out its waits, over enough steps to tell its pace */
     struct trainer *prev, *next;
     UT_hash_handle hh;
 };

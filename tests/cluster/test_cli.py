@@ -206,6 +206,9 @@ def test_export_reads_a_dispatcher_a_worker_and_a_database(cluster):
         ("export", "--dispatcher"),
         ("export --db a --worker b:1", "only one"),
         ("up 4", "unexpected argument"),
+        ("up --workers 3:2", "the smaller number first"),
+        ("up --workers 1:", "such as 1:8"),
+        ("status --worker a:1 --watch", "goes with none"),
     ],
 )
 def test_wrong_usage_is_named(cluster, words, complaint):

@@ -1,0 +1,20 @@
+# The three programs. From the top of the checkout:
+#
+#     docker build --file docs/deploy/Dockerfile --tag feedline:0.1.0 .
+FROM debian:12-slim AS build
+WORKDIR /source
+COPY . .
+RUN ./dev build && meson install -C build --strip --destdir /stage
+
+FROM debian:12-slim
+RUN apt-get update && apt-get install --yes --no-install-recommends \
+        ca-certificates libarchive13 libcsv3 libcurl4 libexpat1 libisal2 libjansson4 libjpeg62-turbo \
+        libmbedcrypto7 libmbedx509-1 libmicrohttpd12 libmsgpackc2 libnng1 libpng16-16 libsqlite3-0 libwebp7 \
+        libwebpdemux2 libxxhash0 libzstd1 zlib1g \
+    && rm -r /var/lib/apt/lists/* \
+    && useradd --uid 10001 --create-home feedline
+COPY --from=build /stage/usr/local/bin /usr/local/bin
+COPY --from=build /stage/usr/local/lib /usr/local/lib
+# A number, which Kubernetes can tell is not root's.
+USER 10001
+CMD ["feedline", "--help"]
