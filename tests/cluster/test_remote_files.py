@@ -5,7 +5,7 @@ import gzip
 import pytest
 from clusters import batch, pipeline
 from scripted_store import complaint
-from stored import MIB, archive, noise, tars
+from stored import MIB, archive, cache_entries, noise, tars
 
 BY_SHARDS = {"op": "shuffle", "shards": 4}
 
@@ -26,8 +26,8 @@ def put_shards(store, count, size, record_size, pack=bytes):
         (1000, bytes, "1G"),
         (100_000, gzip.compress, "1G"),
         pytest.param(100_000, bytes, "24M", marks=pytest.mark.heavy),
-        pytest.param(1000, bytes, "24M", marks=pytest.mark.heavy),
-        pytest.param(100_000, gzip.compress, "48M", marks=pytest.mark.heavy),
+        pytest.param(1000, bytes, "64M", marks=pytest.mark.heavy),
+        pytest.param(100_000, gzip.compress, "64M", marks=pytest.mark.heavy),
     ],
 )
 def test_workers_on_separate_caches_download_each_byte_about_once(cluster, store, record_size, pack, cache):
@@ -38,9 +38,27 @@ def test_workers_on_separate_caches_download_each_byte_about_once(cluster, store
     for epoch in range(2):
         store.requests.clear()
         definition = pipeline(tars("s3://bucket/*.tar"), BY_SHARDS, batch(16))
-        assert cluster.digests(definition, "--epoch", epoch)
+        # A cache must hold what is being read ahead too, and these files are small.
+        assert cluster.digests(definition, "--epoch", epoch, "--prefetch", "1M")
         print(f"epoch {epoch}: {store.downloaded / total:.2f} times, in {len(store.downloads)} requests")
         assert (epoch == 0) * 0.99 <= store.downloaded / total < 1.3
+
+
+def test_a_holder_fetches_again_for_others_what_its_cache_has_lost(cluster, store):
+    total = put_shards(store, 2, MIB, 1000)
+    cluster.dispatcher()
+    flags = "--threads", 1, "--log-level", "debug"
+    cluster.worker(*flags, "--cache-dir", "holder", env=store.env)
+    definition = pipeline(tars("s3://bucket/*.tar"), "shuffle", batch(16))
+    cluster.reader(definition, "--format", "digest", "--step-time", 999).lines(1)  # keeps the job
+    for entry in cache_entries(cluster.folder):
+        if entry.stat().st_size > MIB:
+            entry.unlink()
+    others = [cluster.worker(*flags, "--cache-dir", f"other-{i}", env=store.env) for i in range(3)]
+    store.requests.clear()
+    cluster.digests(definition, "--epoch", 1, "--prefetch", "200K")  # small splits, for all workers
+    assert store.downloaded == total
+    assert not any("slow to fetch" in worker.log for worker in others)
 
 
 def test_the_death_of_the_worker_that_holds_the_files_costs_only_downloads(cluster, store):

@@ -122,6 +122,12 @@ class Program(subprocess.Popen):
     def wait_for_log(self, text):
         wait_until(lambda: text in self.log, f"{text!r} in {self.log_path}")
 
+    @contextlib.contextmanager
+    def frozen(self):
+        self.send_signal(signal.SIGSTOP)
+        yield
+        self.send_signal(signal.SIGCONT)
+
     def crash(self):
         self.kill()
         self.wait()

@@ -124,7 +124,7 @@ static bool take_from_holder(const struct fetch *fetch)
     }
     AUTO(arena_free) struct arena arena = {0};
     struct read_cached_reply reply;
-    if (!peer_read(fetch->file->holder, chunk_key(fetch->file, chunk), request, &arena, &reply) ||
+    if (!peer_read(&fetch->file->holder, chunk_key(fetch->file, chunk), request, &arena, &reply) ||
         reply.total_size != chunk_size(fetch->file, chunk))
         return false;
     memcpy(range->bytes, reply.data.data, range->size);

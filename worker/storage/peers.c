@@ -66,9 +66,10 @@ struct peer *peers_find(struct peers *peers, const char *address, struct peer *g
     return peer;
 }
 
-bool peer_read(struct peer *peer, storage_key key, struct read_cached_request request, struct arena *arena,
-               struct read_cached_reply *reply)
+bool peer_read(_Atomic(struct peer *) const *holder, storage_key key, struct read_cached_request request,
+               struct arena *arena, struct read_cached_reply *reply)
 {
+    struct peer *peer = *holder;
     if (!peer || clock_ms() < peer->shunned_until_ms)
         return false;
     char text[KEY_DIGITS + 1];
@@ -83,8 +84,10 @@ bool peer_read(struct peer *peer, storage_key key, struct read_cached_request re
     do {
         *reply = (struct read_cached_reply){0};
         status = options->ask_peer(options->context, peer->address, &request, arena, reply, &error);
-    } while (status == FEEDLINE_OK && reply->coming && retry_again(&retry));
+    } while (status == FEEDLINE_OK && reply->coming && retry_again(&retry) && *holder);
 
+    if (!*holder)
+        return false;
     if (status == FEEDLINE_OK ? reply->coming : status != FEEDLINE_NOT_FOUND) {
         log_debug("not reading from the cache of %s for a while: %s", peer->address, error.message);
         peer->shunned_until_ms = clock_ms() + SHUN_MS;
@@ -104,7 +107,7 @@ static bool parse_key(const char *text, storage_key *key)
     return true;
 }
 
-/* Whether a chunk that is not in the cache is now on its way there. */
+/* Whether a chunk that is not in the cache is worth asking for again. */
 static bool start_fetching(struct storage *storage, storage_key key,
                            const struct read_cached_request *request)
 {
@@ -114,10 +117,10 @@ static bool start_fetching(struct storage *storage, storage_key key,
     AUTO(file_cleanup) feedline_file *file = NULL;
     feedline_error refusal;
     if (file_open(storage, info, &file, &refusal) != FEEDLINE_OK ||
-        request->chunk * CHUNK_BYTES == info->size)
+        request->chunk * CHUNK_BYTES == info->size || !XXH128_isEqual(key, chunk_key(file, request->chunk)))
         return false;
-    return XXH128_isEqual(key, chunk_key(file, request->chunk)) &&
-           pieces_prefetch_chunk(file, request->chunk);
+    pieces_fetch_for_peer(file, request->chunk);
+    return true;
 }
 
 feedline_status storage_read_cached(struct storage *storage, const struct read_cached_request *request,

@@ -12,6 +12,7 @@ void peers_destroy(struct peers *peers);
 struct peer *peers_find(struct peers *peers, const char *address, struct peer *guess);
 
 /* Reads from one of the peer's cache entries: what the request asks for, up to the entry's end and to a few
- * MiB. Fills in the request's key. The peer may be NULL. The reply lives in the arena. */
-bool peer_read(struct peer *peer, storage_key key, struct read_cached_request request, struct arena *arena,
-               struct read_cached_reply *reply);
+ * MiB. Fills in the request's key. The holder may be NULL, or become so to end the wait. The reply lives in
+ * the arena. */
+bool peer_read(_Atomic(struct peer *) const *holder, storage_key key, struct read_cached_request request,
+               struct arena *arena, struct read_cached_reply *reply);

@@ -269,9 +269,26 @@ void pieces_prefetch(feedline_file *file, uint64_t offset, uint64_t size)
             return;
 }
 
-bool pieces_prefetch_chunk(feedline_file *file, uint64_t chunk)
+/* Two jobs may have different holders for a file, and each of those would wait for the other. */
+static void stop_asking_others(struct pieces *pieces, storage_key chunk)
 {
-    return queue(file, chunk * CHUNK_BYTES, chunk_size(file, chunk), true);
+    LOCK(&pieces->mutex);
+    struct piece *piece;
+    DL_FOREACH2 (*bucket_of(pieces, chunk), piece, bucket_next)
+        if (XXH128_isEqual(piece->chunk, chunk))
+            piece->file->holder = NULL;
+}
+
+void pieces_fetch_for_peer(feedline_file *file, uint64_t chunk)
+{
+    /* A chunk that was evicted while it was open would pass for being there. */
+    struct table_entry *open = table_peek(file->storage->descriptors, chunk_key(file, chunk));
+    if (open) {
+        table_forget(open);
+        table_give_back(open);
+    }
+    stop_asking_others(file->storage->pieces, chunk_key(file, chunk));
+    queue(file, chunk * CHUNK_BYTES, chunk_size(file, chunk), true);
 }
 
 /* ---- Reading ---- */

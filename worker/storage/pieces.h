@@ -15,6 +15,7 @@ void pieces_destroy(struct pieces *pieces);
 MUST_USE feedline_status pieces_read(feedline_file *file, uint64_t offset, size_t size, void *into,
                                      feedline_error *error);
 
-/* Neither blocks. The second returns whether the chunk is on its way to the cache. */
+/* Neither blocks, and both do nothing while there is no room. The second is for a chunk that another worker
+ * wants and the cache lacks. */
 void pieces_prefetch(feedline_file *file, uint64_t offset, uint64_t size);
-bool pieces_prefetch_chunk(feedline_file *file, uint64_t chunk);
+void pieces_fetch_for_peer(feedline_file *file, uint64_t chunk);

@@ -39,7 +39,7 @@ struct feedline_index {
 struct opening {
     struct storage *storage;
     const struct shard_request *request;
-    struct peer *holder;
+    _Atomic(struct peer *) holder;
     struct cache_name name;
 };
 
@@ -98,7 +98,7 @@ static bool copy_from_holder(const struct opening *opening, feedline_index *inde
     do {
         arena_reset(&arena);
         struct read_cached_request request = {.offset = copied, .size = UINT64_MAX};
-        if (!peer_read(opening->holder, opening->name.key, request, &arena, &reply) ||
+        if (!peer_read(&opening->holder, opening->name.key, request, &arena, &reply) ||
             reply.total_size < sizeof(struct summary))
             return false;
         index_append(index, reply.data.data, reply.data.size);
@@ -224,7 +224,7 @@ feedline_status shard_open(struct storage *storage, const struct shard_request *
     *shard = &((struct open_shard *)entry)->shard;
 
     feedline_file *file = (*shard)->file;
-    if (file->is_remote && request->holder)
+    if (file->is_remote)
         file->holder = peers_find(storage->peers, request->holder, file->holder);
     return FEEDLINE_OK;
 }

@@ -1,0 +1,83 @@
+"""Trainers that read the same dataset and seed share the work, and each still gets its exact epoch."""
+
+import pytest
+from clusters import TROUBLE, batch, counting, pipeline, trouble, wait_until
+from stored import MIB, noise
+
+RECORDS = 2000
+COSTLY = counting(RECORDS, "shuffle", trouble(sleep=0.0001, draws=1), batch(10))
+
+
+def start_trainers(cluster, definition, *flags_of_each, worker_flags=TROUBLE):
+    """They have all joined before there is a worker, so it does not matter how soon each one started."""
+    cluster.dispatcher()
+    trainers = [cluster.reader(definition, "--format", "digest", *TROUBLE, *flags) for flags in flags_of_each]
+    wait_until(lambda: sum(len(it["clients"]) for it in cluster.state()["iterations"]) >= len(trainers))
+    cluster.worker(*worker_flags)
+    return trainers
+
+
+def work_of(cluster):
+    """Positions computed, and positions that a trainer got from another's work."""
+    iterations = cluster.state()["iterations"]
+    return tuple(sum(it[f"positions_{kind}"] for it in iterations) for kind in ("computed", "shared"))
+
+
+def test_four_trainers_cost_the_work_of_one(cluster):
+    trainers = start_trainers(cluster, COSTLY, *[("--epochs", 2)] * 4)
+    epochs = [trainer.rest() for trainer in trainers]
+    computed, shared = work_of(cluster)
+    assert computed < 1.3 * 2 * RECORDS
+    assert computed + shared == 4 * 2 * RECORDS
+    assert epochs == [cluster.digests(COSTLY, "--epochs", 2, "--job", "alone")] * 4
+
+
+def test_groups_of_ranks_share_too(cluster):
+    ranks = [("--rank", rank, "--world-size", 2) for rank in (0, 1, 0, 1)]
+    first, second, *others = (trainer.rest() for trainer in start_trainers(cluster, COSTLY, *ranks))
+    assert work_of(cluster)[0] < 1.3 * RECORDS
+    assert others == [first, second]
+    assert [digest for step in zip(first, second, strict=True) for digest in step] == cluster.digests(COSTLY)
+
+
+def test_other_seeds_share_nothing(cluster):
+    one, other = (trainer.rest() for trainer in start_trainers(cluster, COSTLY, (), ("--seed", 1)))
+    assert one != other
+    assert work_of(cluster) == (2 * RECORDS, 0)
+
+
+@pytest.fixture
+def bulky(tmp_path):
+    """Eight times the memory that the tests below give a worker."""
+    (tmp_path / "noise").write_bytes(noise(MIB))
+    source = {"type": "tokens", "files": "noise", "dtype": "uint8", "length": 1 << 16, "stride": 960}
+    return pipeline(source, "shuffle", trouble(sleep=0.0001), batch(4))
+
+
+SMALL_WORKER = *TROUBLE, "--memory", "8M"
+PAUSED = "--prefetch", "2M", "--step-time", 0.001
+
+
+def test_a_trainer_that_stands_still_holds_nobody_up(cluster, bulky):
+    fast, slow = start_trainers(cluster, bulky, (), PAUSED, worker_flags=SMALL_WORKER)
+    begun = slow.lines(1)
+    with slow.frozen():
+        epoch = fast.rest()
+    assert begun + slow.rest() == epoch == cluster.digests(bulky, "--job", "alone")
+
+
+def test_a_late_trainer_gets_the_whole_epoch(cluster, bulky):
+    (early,) = start_trainers(cluster, bulky, PAUSED, worker_flags=SMALL_WORKER)
+    begun = early.lines(128)
+    with early.frozen():
+        epoch = cluster.digests(bulky)
+    assert begun + early.rest() == epoch
+    assert len(epoch) == 257
+
+
+def test_a_trainer_that_leaves_takes_nothing_with_it(cluster):
+    stays, leaves, dies = start_trainers(cluster, COSTLY, (), ("--take", 5), PAUSED)
+    dies.lines(1)
+    dies.crash()
+    assert len(leaves.rest()) == 5
+    assert stays.rest() == cluster.digests(COSTLY, "--job", "alone")
