@@ -225,7 +225,8 @@ MESSAGE(get_split_reply, GET_SPLIT_REPLY)
 #define STAGE_COST(ONE, MANY)                                \
     ONE(1, text, name)                                       \
     ONE(2, text, place) /* "source", "ops[2]" or "output" */ \
-    ONE(3, u64, cpu_ns)
+    ONE(3, u64, cpu_ns)                                      \
+    ONE(4, u64, elapsed_ns)
 MESSAGE(stage_cost, STAGE_COST)
 
 #define SPLIT_COST(ONE, MANY)                                                   \

@@ -53,8 +53,9 @@ static void write_costs(const json_t *job, struct output *output)
     size_t i;
     const json_t *stage;
     json_array_foreach (json_object_get(job, "operators"), i, stage) {
-        output_format(output, "  %-10s", i ? "" : "CPU");
-        write_bar(output, json_number_at(stage, "cpu_share"));
+        output_format(output, "%s%15.0f%%  ", i ? "" : "             CPU  time\n",
+                      100 * json_number_at(stage, "cpu_share"));
+        write_bar(output, json_number_at(stage, "time_share"));
         struct shown_text name = status_text_at(stage, "name"), place = status_text_at(stage, "place");
         output_format(output, text_equal(name.text, place.text) ? "  %s\n" : "  %s (%s)\n", name.text,
                       place.text);

@@ -34,6 +34,12 @@ static const struct metric of_jobs[] = {
     {"job_storage_ratio", "storage_share", "The share of that time spent waiting for storage."},
 };
 
+static const struct metric of_operators[] = {
+    {"operator_cpu_seconds_total", "cpu_seconds",
+     "CPU time of a source, an operator, or writing the output."},
+    {"operator_seconds_total", "seconds", "Its time with its waits."},
+};
+
 static const struct metric of_workers[] = {
     {"worker_threads", "threads", "Compute threads."},
     {"worker_busy_ratio", "busy", "The share of their time lately spent on splits."},
@@ -117,14 +123,16 @@ static void write_jobs(FILE *out, const json_t *jobs)
             if (json_is_number(json_object_get(job, metric->key)))
                 write_sample(out, metric->name, LABELS(JOB_LABELS(job)), json_number_at(job, metric->key));
     }
-    static const char name[] = "operator_cpu_seconds_total";
-    write_heading(out, name, "CPU time of a job's source, of each operator, and of writing the output.");
-    json_array_foreach (jobs, i, job)
-        json_array_foreach (json_object_get(job, "operators"), j, stage)
-            write_sample(out, name,
-                         LABELS(JOB_LABELS(job), "operator", json_text_at(stage, "name"), "place",
-                                json_text_at(stage, "place")),
-                         json_number_at(stage, "cpu_seconds"));
+    for (const struct metric *metric = of_operators; metric < of_operators + COUNT_OF(of_operators);
+         metric++) {
+        write_heading(out, metric->name, metric->help);
+        json_array_foreach (jobs, i, job)
+            json_array_foreach (json_object_get(job, "operators"), j, stage)
+                write_sample(out, metric->name,
+                             LABELS(JOB_LABELS(job), "operator", json_text_at(stage, "name"), "place",
+                                    json_text_at(stage, "place")),
+                             json_number_at(stage, metric->key));
+    }
 }
 
 char *metrics_format(const json_t *status)

@@ -80,9 +80,12 @@ static enum bottleneck find_limit(const struct machine *machine, const struct jo
 {
     if (demand->obstacle)
         return BOTTLENECK_NO_WORKER;
-    if (demand->rate == 0 && demand->waiting == 0)
+    if (demand->appetite == 0)
         return BOTTLENECK_STARTING;
-    if (demand->waiting <= TOLERABLE_WAITING)
+    /* Trainers who live on what they fetched ahead will wait soon. */
+    bool falls_behind =
+        load.claimed >= MOSTLY_CLAIMED && demand->need * (1 - TOLERABLE_WAITING) > (double)demand->running;
+    if (demand->waiting <= TOLERABLE_WAITING && !falls_behind)
         return BOTTLENECK_TRAINERS;
     if (job->usage.measured_ms && demand->waiting > 1 - 2 * TOLERABLE_WAITING &&
         machine->now_ms - job->usage.measured_ms > MAX(STALL_MS, job_patience_ms(job)))
@@ -103,10 +106,10 @@ struct demand demand_of_job(struct machine *machine, const struct job *job)
         return demand;
     struct worker_load load = add_workers(machine, job, &demand);
     demand.obstacle = iteration_obstacle(machine, job->active);
+    if (demand.running && usage->rows > 0)
+        demand.need = needed * usage->seconds / usage->rows / load.threads;
     demand.limit = find_limit(machine, job, &demand, load);
 
-    if (demand.limit != BOTTLENECK_STARTING && demand.running && usage->rows > 0)
-        demand.need = MAX(needed * usage->seconds / usage->rows / load.threads, 1e-3);
     demand.wanted = demand_workers(demand.need);
     /* The count stays as it is if the need is unknown, if more would not help, or if fewer would starve. */
     bool holds = demand.need == 0 || demand.limit == BOTTLENECK_TRANSFER ||

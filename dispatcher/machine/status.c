@@ -46,14 +46,21 @@ static json_t *describe_workers(struct machine *machine, uint64_t *running)
 static json_t *describe_operators(const struct job_usage *usage)
 {
     json_t *all = json_array();
-    double cpu = 0;
-    VEC_EACH (stage, &usage->stages)
-        cpu += stage->cpu;
-    VEC_EACH (stage, &usage->stages)
-        json_array_append_new(all,
-                              json_pack("{sososfsf}", "name", json_any_text(stage->name), "place",
-                                        json_any_text(stage->place), "cpu_share",
-                                        cpu > 0 ? stage->cpu / cpu : 0, "cpu_seconds", stage->total_cpu));
+    struct stage_usage sum = {0};
+    VEC_EACH (stage, &usage->stages) {
+        sum.cpu += stage->cpu;
+        sum.seconds += stage->seconds;
+    }
+    VEC_EACH (stage, &usage->stages) {
+        json_t *json = json_object();
+        set(json, "name", json_any_text(stage->name));
+        set(json, "place", json_any_text(stage->place));
+        set(json, "cpu_share", ratio(stage->cpu, sum.cpu));
+        set(json, "time_share", ratio(stage->seconds, sum.seconds));
+        set(json, "cpu_seconds", json_real(stage->total_cpu));
+        set(json, "seconds", json_real(stage->total_seconds));
+        json_array_append_new(all, json);
+    }
     return all;
 }
 

@@ -98,14 +98,18 @@ static struct stage_usage *stage_of(struct job_usage *usage, const struct stage_
 
 static void note_stages(struct job_usage *usage, const stage_cost_list *costs, double kept)
 {
-    VEC_EACH (stage, &usage->stages)
+    VEC_EACH (stage, &usage->stages) {
         stage->cpu *= kept;
+        stage->seconds *= kept;
+    }
     for (size_t i = 0; i < MIN(costs->count, LIMIT_OPERATORS + 2); i++) {
         struct stage_usage *stage = stage_of(usage, &costs->items[i], i);
         if (!stage)
             continue;
         stage->cpu += (double)costs->items[i].cpu_ns / 1e9;
         stage->total_cpu += (double)costs->items[i].cpu_ns / 1e9;
+        stage->seconds += (double)costs->items[i].elapsed_ns / 1e9;
+        stage->total_seconds += (double)costs->items[i].elapsed_ns / 1e9;
     }
 }
 

@@ -27,7 +27,8 @@ struct trainer {
 
 struct stage_usage {
     char *name, *place;
-    double cpu, total_cpu; /* seconds: recent, and in all */
+    double cpu, seconds; /* recent */
+    double total_cpu, total_seconds;
 };
 
 struct job_usage {

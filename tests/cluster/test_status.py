@@ -70,13 +70,14 @@ def test_slow_storage_is_told_from_slow_operators(cluster, store):
     trainer(cluster, pipeline(source), 0)
     status = await_status(cluster, lambda status: status["limit"] == "storage")
     assert re.fullmatch(r"storage is the limit: workers wait for it \d+% of their time", status["verdict"])
+    assert status["jobs"][0]["operators"][0]["time_share"] > 0.5
 
 
-def shares_of(cluster, definition, samples):
-    """Each stage's share of the CPU time, by its name and place."""
+def shares_of(cluster, definition, samples, key="cpu_share"):
+    """Each stage's share, by its name and place."""
     cluster.digests(definition, "--take", samples)
     stages = status_of(cluster)["jobs"][-1]["operators"]
-    return {(stage["name"], stage["place"]): stage["cpu_share"] for stage in stages}
+    return {(stage["name"], stage["place"]): stage[key] for stage in stages}
 
 
 def test_operators_get_their_share_of_cpu_time_and_none_for_sleeping(cluster):
@@ -85,6 +86,12 @@ def test_operators_get_their_share_of_cpu_time_and_none_for_sleeping(cluster):
     shares = shares_of(cluster, counting(60, "shuffle", *ops), 60)
     assert [place for _, place in shares] == ["source", "ops[1]", "ops[2]", "ops[3]", "output"]
     assert list(shares.values()) == pytest.approx([0, 0.75, 0, 0.25, 0], abs=0.1)
+
+
+def test_an_operator_that_sleeps_shows_in_the_shares_of_time(cluster):
+    cluster.up(*TROUBLE)
+    definition = counting(10, trouble(compute=0.0005), trouble(sleep=0.03))
+    assert shares_of(cluster, definition, 10, "time_share")["trouble", "ops[1]"] > 0.7
 
 
 def test_deferred_image_work_is_charged_to_those_that_asked_for_it(cluster):
@@ -155,6 +162,16 @@ def test_a_stuck_operator_is_a_stall_and_keeps_the_workers(cluster):
         worker.send_signal(signal.SIGSTOP)
     status = await_status(cluster, lambda status: status["limit"] in ("stalled", "no_worker"))
     assert status["workers_wanted"] == 2
+
+
+@pytest.mark.heavy
+def test_workers_that_a_jobserver_holds_back_count_for_less(cluster):
+    """With no token to spare, each gets to run one of its four threads."""
+    up = "feedline", "up", "--listen=127.0.0.1:0", "--workers", 4, "--threads", 4, *TROUBLE
+    cluster.address = cluster.server("feedline", "jobserver", "--slots", 1, "--", *up).address
+    trainer(cluster, sleeping(0.05), 0.1 / 12)
+    status = steady_status(cluster, 600)
+    assert (status["limit"], status["workers_wanted"]) == ("workers", pytest.approx(12, rel=0.25))
 
 
 def test_up_follows_the_demand_within_its_bounds(cluster):

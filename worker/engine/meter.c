@@ -9,7 +9,7 @@ enum { LONG_LAP_NS = 20000 };
 
 struct lap {
     const struct step *stage;
-    uint64_t cpu_ns;
+    uint64_t cpu_ns, idle_ns;
 };
 
 const struct step *const STAGE_OUTPUT = &(const struct step){0};
@@ -17,6 +17,16 @@ const struct step *const STAGE_OUTPUT = &(const struct step){0};
 static uint64_t thread_cpu_ns(void)
 {
     return clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+}
+
+static uint64_t excess(uint64_t amount, uint64_t over)
+{
+    return amount - MIN(amount, over);
+}
+
+static uint64_t share_of(uint64_t amount, uint64_t part, uint64_t whole)
+{
+    return (uint64_t)((double)amount * (double)part / (double)MAX(whole, 1));
 }
 
 void meter_begin_split(struct meter *meter)
@@ -48,15 +58,17 @@ static struct lap *lap_of(struct meter *meter, const struct step *stage)
 const struct step *meter_lap(struct meter *meter, const struct step *next)
 {
     const struct step *ended = meter->stage;
-    uint64_t took_ns = clock_ns() - meter->switched_ns;
+    uint64_t took_ns = clock_ns() - meter->switched_ns, idle_ns = 0;
     if (took_ns >= LONG_LAP_NS) {
         uint64_t cpu_ns = thread_cpu_ns();
-        took_ns = MIN(took_ns, cpu_ns - MIN(cpu_ns, meter->cpu_ns));
+        idle_ns = excess(took_ns, excess(cpu_ns, meter->cpu_ns));
         meter->cpu_ns = cpu_ns;
     } else {
         meter->cpu_ns += took_ns + meter->reading_ns;
     }
-    lap_of(meter, ended)->cpu_ns += took_ns - MIN(took_ns, meter->reading_ns);
+    struct lap *lap = lap_of(meter, ended);
+    lap->cpu_ns += excess(took_ns, idle_ns + meter->reading_ns);
+    lap->idle_ns += idle_ns;
     meter->stage = next;
     meter->switched_ns = clock_ns();
     return ended;
@@ -77,16 +89,26 @@ static struct stage_cost name_stage(const struct step *stage, const char *source
 struct split_cost meter_end_split(struct meter *meter, const char *source, struct arena *arena)
 {
     struct split_cost cost = {.cpu_ns = thread_cpu_ns() - meter->split_cpu_ns};
-    uint64_t elapsed_ns = clock_ns() - meter->split_ns, timed_ns = 0;
+    uint64_t idle_ns = excess(clock_ns() - meter->split_ns, cost.cpu_ns);
     cost.storage_ns = waits_total_ns() - meter->split_waits_ns;
-    cost.storage_ns = MIN(cost.storage_ns, elapsed_ns - MIN(elapsed_ns, cost.cpu_ns));
-    VEC_EACH (lap, &meter->laps)
-        timed_ns += lap->cpu_ns;
+    cost.storage_ns = MIN(cost.storage_ns, idle_ns);
+
+    /* Waits for storage are the source's, and are known in full. Only other idle time is divided by the laps.
+     */
+    struct lap timed = {0};
+    VEC_EACH (lap, &meter->laps) {
+        if (lap->stage == STAGE_SOURCE)
+            lap->idle_ns = share_of(lap->idle_ns, idle_ns - cost.storage_ns, idle_ns);
+        timed.cpu_ns += lap->cpu_ns;
+        timed.idle_ns += lap->idle_ns;
+    }
     cost.stages.items = arena_zeroed(arena, meter->laps.count, sizeof *cost.stages.items);
     VEC_EACH (lap, &meter->laps) {
         struct stage_cost *stage = &cost.stages.items[cost.stages.count++];
         *stage = name_stage(lap->stage, source, arena);
-        stage->cpu_ns = (uint64_t)((double)cost.cpu_ns * (double)lap->cpu_ns / (double)MAX(timed_ns, 1));
+        stage->cpu_ns = share_of(cost.cpu_ns, lap->cpu_ns, timed.cpu_ns);
+        stage->elapsed_ns = stage->cpu_ns + share_of(idle_ns - cost.storage_ns, lap->idle_ns, timed.idle_ns) +
+                            (lap->stage == STAGE_SOURCE ? cost.storage_ns : 0);
     }
     return cost;
 }
