@@ -23,8 +23,11 @@ void output_format(struct output *output, const char *format, ...)
 /* Where the line ends that the first `written` bytes reach into. */
 static size_t end_of_begun_line(const struct output *output, size_t written)
 {
+    if (!written)
+        return 0;
     const char *text = output->pending.items;
-    return written ? (size_t)((const char *)rawmemchr(text + written - 1, '\n') + 1 - text) : 0;
+    const char *end = memchr(text + written - 1, '\n', output->pending.count - written + 1);
+    return end ? (size_t)(end + 1 - text) : output->pending.count;
 }
 
 feedline_status output_flush(struct output *output, feedline_error *error)

@@ -26,6 +26,6 @@ static inline void output_char(struct output *output, char character)
 
 PRINTF(2, 3) void output_format(struct output *output, const char *format, ...);
 
-/* Writes all that is pending, which must be whole lines. FEEDLINE_CANCELLED if stdout is closed, or if an
+/* Writes all that is pending. FEEDLINE_CANCELLED if stdout is closed, or if an
  * interrupt came while it was full; a line that was begun is then still finished, if it can be in time. */
 MUST_USE feedline_status output_flush(struct output *output, feedline_error *error);

@@ -9,6 +9,9 @@
 #include "common/log.h"
 #include "common/rpc/rpc.h"
 
+#define NO_WRAP "\033[?7l"
+#define WRAP "\033[?7h"
+
 enum { SILENCE_MS = 10000 };
 enum status_format { STATUS_TEXT, STATUS_JSON };
 
@@ -88,11 +91,11 @@ static void fit_screen(struct output *output, unsigned rows)
     output_char(output, '\0');
     AUTO(free_pointer) char *lines = output->pending.items;
     output->pending = (__typeof__(output->pending)){0};
-    output_text(output, "\033[H\033[?7l");
+    output_text(output, "\033[H");
     char *rest = lines;
     for (unsigned row = 1; rest && *rest && row != rows; row++)
-        output_format(output, "\033[K%s\n", strsep(&rest, "\n"));
-    output_text(output, "\033[?7h\033[J");
+        output_format(output, "\033[K" NO_WRAP "%s" WRAP "\n", strsep(&rest, "\n"));
+    output_text(output, "\033[J");
 }
 
 /* A dispatcher that is away may come back, which is just what one watches for. */

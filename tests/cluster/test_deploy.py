@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -11,18 +10,11 @@ from pathlib import Path
 import pytest
 from clusters import BUILD, PATIENCE, ROOT, column, counting, wait_until
 from installation import output_of
-from operating import fetch, free_ports
+from operating import SERVER_PATH, fetch, free_ports, needs
 
 pytestmark = pytest.mark.heavy
 
 DEPLOY = ROOT / "docs/deploy"
-PATH = os.pathsep.join([os.environ["PATH"], "/usr/sbin", str(ROOT / ".venv/kubernetes/bin")])
-
-
-def needs(*programs):
-    missing = [program for program in programs if not shutil.which(program, path=PATH)]
-    return pytest.mark.skipif(bool(missing), reason=f"needs {', '.join(missing)}")
-
 
 SLURM_CONF = """
 ClusterName=test
@@ -75,7 +67,7 @@ def test_a_model_trains_under_sbatch(cluster):
     env = {
         "SLURM_CONF": str(cluster.folder / "slurm.conf"),
         "PYTHONPATH": str(BUILD / "python"),
-        "PATH": cluster.env["PATH"] + os.pathsep + PATH,
+        "PATH": cluster.env["PATH"] + SERVER_PATH,
     }
     torchrun = sys.executable, "-m", "torch.distributed.run", "--standalone", "--nproc-per-node", 2
     job = DEPLOY / "slurm.sh", *torchrun, ROOT / "docs/examples/fashion_mnist.py", "fashion", "--epochs", 1
@@ -92,7 +84,7 @@ def test_a_model_trains_under_sbatch(cluster):
 @pytest.fixture
 def kubectl(cluster):
     """Runs kubectl on an API server that has no nodes, and warns of what breaks the strictest pod policy."""
-    cluster.env["PATH"] += os.pathsep + PATH
+    cluster.env["PATH"] += SERVER_PATH
     clients, peers, api = free_ports(3)
     store, peer = f"http://127.0.0.1:{clients}", f"http://127.0.0.1:{peers}"
     etcd = {

@@ -213,7 +213,7 @@ def test_watching_redraws_a_terminal_and_outlasts_the_dispatcher(cluster):
         while text not in shown:
             shown += os.read(screen, 4096)
 
-    wait_for(b"\x1b[H\x1b[?7l\x1b[Kno trainer is reading")
+    wait_for(b"\x1b[H\x1b[K\x1b[?7lno trainer is reading")
     dispatcher.crash()
     wait_for(cluster.address.encode())
     cluster.dispatcher()

@@ -2,16 +2,27 @@
 
 import contextlib
 import json
+import os
 import re
+import shutil
 import socket
 import subprocess
 import urllib.error
 import urllib.request
 
-from clusters import batch, counting, trouble, wait_until
+import pytest
+from clusters import ROOT, batch, counting, trouble, wait_until
 
 ENDLESS = 10**9
 AWKWARD_NAME = '<img src=x onerror="alert(1)"> \\ "}\nfeedline_workers_wanted 999\x1b[2J'
+
+# To add to PATH, for the servers that the heavy tests run.
+SERVER_PATH = f":/usr/sbin:{ROOT}/.venv/operations/bin"
+
+
+def needs(*programs):
+    missing = [name for name in programs if not shutil.which(name, path=os.environ["PATH"] + SERVER_PATH)]
+    return pytest.mark.skipif(bool(missing), reason=f"needs {', '.join(missing)}")
 
 
 def sleeping(seconds, size=2):

@@ -1,9 +1,12 @@
 #include <criterion/criterion.h>
+#include <criterion/redirect.h>
 #include <float.h>
 #include <math.h>
+#include <signal.h>
 #include <stdio.h>
 
 #include "client/cli/formats.h"
+#include "client/cli/interrupt.h"
 #include "common/random.h"
 
 TestSuite(output_formats, .timeout = 60);
@@ -131,4 +134,16 @@ Test(output_formats, digests_tell_apart_what_has_the_same_bytes)
             cr_expect_str_neq(digests[i], digests[earlier]);
     }
     cr_expect_str_eq(digests[0], "1a6bf32e5cec278d0b6eadc81b94dd89");
+}
+
+Test(output_formats, an_interrupted_flush_ends_with_text_that_has_no_line_break, .init = cr_redirect_stdout)
+{
+    output_text(&output, "pending, and stale\n");
+    output.pending.count = strlen("pending");
+    interrupt_watch();
+    raise(SIGINT);
+    feedline_error error;
+    cr_assert_eq(output_flush(&output, &error), FEEDLINE_OK);
+    fclose(stdout);
+    cr_assert_stdout_eq_str("pending");
 }
