@@ -4,7 +4,8 @@
 #
 #     sbatch --nodes 4 --cpus-per-task 32 slurm.sh srun --overlap python train.py
 #
-# WORKER_THREADS is how many of each node's cores go to its worker: by default, half.
+# WORKER_THREADS is how many of each node's cores go to its worker: by default, half. For pipelines with
+# Python functions, set WORKER to "python -m feedline.worker".
 #
 #SBATCH --job-name feedline
 #SBATCH --ntasks-per-node 1
@@ -27,10 +28,11 @@ trap 'kill "$dispatcher"' EXIT
 read -r -u "$announcement" _ _ FEEDLINE_DISPATCHER
 export FEEDLINE_DISPATCHER
 
+read -r -a worker <<<"${WORKER:-feedline-worker}"
 # The others carry on if a worker dies. Slurm ends this step with the job.
 srun --overlap --job-name feedline-worker --ntasks "$SLURM_JOB_NUM_NODES" --ntasks-per-node 1 \
     --cpus-per-task "${SLURM_CPUS_PER_TASK:-1}" --gres none --kill-on-bad-exit=0 --wait 0 \
-    feedline-worker --listen "$worker_host:0" --threads "${WORKER_THREADS:-$(((SLURM_CPUS_ON_NODE + 1) / 2))}" &
+    "${worker[@]}" --listen "$worker_host:0" --threads "${WORKER_THREADS:-$(((SLURM_CPUS_ON_NODE + 1) / 2))}" &
 
 "$@"
-feedline status
+feedline status || true
