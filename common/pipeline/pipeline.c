@@ -74,6 +74,27 @@ static char *dump(json_t *value)
     return json_dumps(value, JSON_COMPACT | JSON_SORT_KEYS | JSON_REAL_PRECISION(precision));
 }
 
+/* Shares the strings, which may be a large pickle, with the original. */
+static json_t *sorted_copy(json_t *value)
+{
+    if (json_is_array(value)) {
+        json_t *copy = json_array();
+        for (size_t i = 0; i < json_array_size(value); i++)
+            json_array_append_new(copy, sorted_copy(json_array_get(value, i)));
+        return copy;
+    }
+    if (!json_is_object(value) || !json_object_size(value))
+        return json_incref(value);
+    AUTO(vec_cleanup) text_list keys = {0};
+    for (void *at = json_object_iter(value); at; at = json_object_iter_next(value, at))
+        VEC_PUSH(&keys, json_object_iter_key(at));
+    qsort(keys.items, keys.count, sizeof *keys.items, text_compare);
+    json_t *copy = json_object();
+    VEC_EACH (key, &keys)
+        json_object_set_new(copy, *key, sorted_copy(json_object_get(value, *key)));
+    return copy;
+}
+
 static void add_fingerprint(struct pipeline *pipeline, json_t *step, const char *key)
 {
     AUTO(free_pointer) char *text = dump(step);
@@ -123,8 +144,8 @@ static feedline_status parse(const char *text, const struct pipeline_options *op
     TRY(spell(validator, SPELLING_PORTABLE, given, &portable, error));
     pipeline->canonical = dump(shortest);
 
-    /* From the canonical text, so that members have one order however the pipeline was written. */
-    json_auto_t *sorted = json_loads(pipeline->canonical, 0, NULL);
+    /* So that members have one order however the pipeline was written. */
+    json_auto_t *sorted = sorted_copy(shortest);
     validator.folder = NULL;
     TRY(spell(validator, SPELLING_FULL, sorted, &full, error));
     TRY(rules_check(full, error));

@@ -14,6 +14,7 @@ import os
 import statistics
 import sys
 import time
+import warnings
 from pathlib import Path
 
 import feedline as fl
@@ -128,7 +129,7 @@ def race(rows, flags):
     results = []
     for (make_loader, workers), seen in trials.items():
         rate, cpu = (round(statistics.median(column)) for column in zip(*seen, strict=True))
-        print(f"  {make_loader.__name__}, {workers} workers: {rate:,} samples a second, {cpu:,} µs of CPU each")
+        print(f"  {make_loader.__name__}, {workers} workers: {rate:,} samples/s, {cpu:,} µs of CPU each")
         results.append((rate, make_loader.__name__))
     return {system: rate for rate, system in sorted(results)}
 
@@ -140,6 +141,7 @@ def main():
     parser.add_argument("--seconds", type=float, default=3)
     parser.add_argument("--rounds", type=int, default=3)
     flags = parser.parse_args()
+    warnings.filterwarnings("ignore", "This DataLoader will create")
     sys.stdout.reconfigure(line_buffering=True)
 
     results = {}

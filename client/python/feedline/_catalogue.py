@@ -34,7 +34,7 @@ _NAME = {"type": "string", "minLength": 1, "maxLength": 1024}
 _PATTERN = {"type": "string", "minLength": 1, "format": "pattern"}
 _CODE = _settings(
     {"python": {"type": "string"}, "sizes": {"type": "array", "items": _COUNT, "minItems": 1}},
-    base64={"type": "string"},
+    zlib={"type": "string"},  # in base64
     file={"type": "string"},
 )
 _FIELD = _settings(
@@ -86,6 +86,8 @@ def definitions(names: Collection[str]) -> tuple[Definitions, Definitions]:
 
 def explain(message: str) -> str:
     """Adds the remedy, in Python's terms, to the library's messages that have one."""
+    if message.startswith("the pipeline is larger than the limit"):
+        return f"{message}\n  give from_indexable a function that makes the object, and each worker calls it"
     if re.search(r"dimensions in one sample, and .* in another$", message):
         return f"{message}\n  if Python code made it, declare its type with `fields=`"
     missing = re.search(rf'no worker offers [^"]*"({"|".join(NAMES)})"', message)

@@ -9,6 +9,7 @@ import sys
 import tempfile
 import types
 import weakref
+import zlib
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -76,6 +77,11 @@ def _spans(sizes: list[int]) -> Iterator[slice]:
         start += size + -size % _ALIGNMENT
 
 
+def _to_text(content: bytes | mmap.mmap) -> str:
+    """Compressing it once costs less than each process's parsing of the JSON that it saves."""
+    return base64.b64encode(zlib.compress(content, 1)).decode()
+
+
 class Pickle:
     """A value as it was when this was made: a pickle, followed by its large arrays.
 
@@ -106,18 +112,19 @@ class Pickle:
         file.flush()
 
         self._file = file
-        self._small = os.pread(file.fileno(), _SMALL_BYTES, 0) if file.tell() < _SMALL_BYTES else None
-        if self._small is not None:
+        self._small: str | None = None
+        if file.tell() < _SMALL_BYTES:
+            self._small = _to_text(os.pread(file.fileno(), _SMALL_BYTES, 0))
             close()
 
     def to_json(self, same_host: bool) -> dict[str, Any]:
         code: dict[str, Any] = {"python": _PYTHON, "sizes": list(self._sizes)}
         if self._small is not None:
-            return code | {"base64": base64.b64encode(self._small).decode()}
+            return code | {"zlib": self._small}
         if same_host:
             return code | {"file": f"/proc/{os.getpid()}/fd/{self._file.fileno()}"}
         with mmap.mmap(self._file.fileno(), 0, access=mmap.ACCESS_READ) as content:
-            return code | {"base64": base64.b64encode(content).decode()}
+            return code | {"zlib": _to_text(content)}
 
 
 def unpickle(code: Mapping[str, Any]) -> Any:
@@ -130,7 +137,7 @@ def unpickle(code: Mapping[str, Any]) -> Any:
         with open(code["file"], "rb") as file:
             content = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY))
     else:
-        content = memoryview(bytearray(base64.b64decode(code["base64"])))
+        content = memoryview(bytearray(zlib.decompress(base64.b64decode(code["zlib"]))))
     stream, *arrays = (content[span] for span in _spans(code["sizes"]))
     return pickle.loads(stream, buffers=arrays)
 

@@ -270,7 +270,8 @@ class Dataset:
         writes nothing. Every rank may call it: one writes while the others wait. A folder that holds anything
         else is refused. Leave `batch` out, and add it to the result.
 
-        `chunk_records` source records go to each file, by default about 64 MiB. The rest are `Loader`'s options.
+        `chunk_records` source records go to each file, by default about 64 MiB. The rest are `Loader`'s
+        options.
         """
         from ._saving import save
 
