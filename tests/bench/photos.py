@@ -75,6 +75,5 @@ def race(trials: dict[str, Callable[[], float]], rounds: int) -> None:
     for name, seen in zip(trials, rates, strict=True):
         median = statistics.median(seen)
         baseline = baseline or median
-        print(
-            f"{name:42}{median:8,.0f} samples/s  ({min(seen):,.0f} to {max(seen):,.0f})  {median / baseline:.2f}"
-        )
+        spread = f"({min(seen):,.0f} to {max(seen):,.0f})"
+        print(f"{name:36}{median:8,.0f} samples/s  {spread:20}{median / baseline:.2f}")

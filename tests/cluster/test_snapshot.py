@@ -67,7 +67,8 @@ def is_frozen(program):
 def table(folder, rows=300):
     """A source of every dtype, in scalars, arrays and lists of any length."""
     draw = random.Random(1)
-    numbers = "int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 bfloat16 float32 float64".split()
+    numbers = [f"{kind}int{bits}" for kind in ("", "u") for bits in (8, 16, 32, 64)]
+    numbers += ["float16", "bfloat16", "float32", "float64"]
     fields = {dtype: {"dtype": dtype} for dtype in [*numbers, "bool", "string", "bytes"]} | {
         "odd": {"dtype": "uint8", "shape": [3]},
         "none": {"dtype": "int16", "shape": [0]},
@@ -75,7 +76,7 @@ def table(folder, rows=300):
         "even": {"dtype": "int32", "shape": [-1]},
         "words": {"dtype": "string", "shape": [-1]},
         # Names that a chunk has its own use for.
-        **dict.fromkeys(["list.layout", "__metadata__", "__checksums__"], {"dtype": "int8"}),
+        **{name: {"dtype": "int8"} for name in ("list.layout", "__metadata__", "__checksums__")},
     }
     with (folder / "table.jsonl").open("w") as file:
         for i in range(rows):
