@@ -111,6 +111,9 @@ static feedline_status prepare(feedline_snapshot *snapshot, const feedline_loade
         error_set(error, FEEDLINE_INVALID, "a snapshot holds samples, but the pipeline ends in batch");
         return error_hint(error, "leave batch out here, and batch when reading the snapshot");
     }
+    if (snapshot->settings.pipeline.stream)
+        return FAIL(error, FEEDLINE_INVALID,
+                    "a stream has no fixed order or end, so it can have no snapshot");
     snapshot->options = keep_options(&given, &snapshot->settings);
     TRY(folder_look(&snapshot->folder, error));
     TRY(check_owner_of_folder(snapshot, NULL, error));

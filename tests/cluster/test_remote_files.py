@@ -3,9 +3,9 @@
 import gzip
 
 import pytest
-from clusters import batch, pipeline
+from clusters import batch, pipeline, wait_until
 from scripted_store import complaint
-from stored import MIB, archive, cache_entries, noise, tars
+from stored import MIB, archive, cache_entries, files, noise, tars
 
 BY_SHARDS = {"op": "shuffle", "shards": 4}
 
@@ -59,6 +59,23 @@ def test_a_holder_fetches_again_for_others_what_its_cache_has_lost(cluster, stor
     cluster.digests(definition, "--epoch", 1, "--prefetch", "200K")  # small splits, for all workers
     assert store.downloaded == total
     assert not any("slow to fetch" in worker.log for worker in others)
+
+
+def test_a_split_that_waits_for_a_thread_is_already_being_fetched(cluster, store):
+    """The only thread is stuck on the first split's first record, and yet the second split's are requested."""
+    for i in range(64):
+        store.put(f"bucket/{i:02}", b"content")
+
+    def is_asked_for_the_second_split():
+        return any(request.path == "bucket/16" for request in store.downloads)
+
+    store.script = lambda request, reply: (
+        request.path == "bucket/00" and not wait_until(is_asked_for_the_second_split)
+    )
+    cluster.dispatcher()
+    cluster.worker("--threads", 1, env=store.env)
+    assert len(cluster.read(pipeline(files("s3://bucket/*")))) == 64
+    assert [request.path for request in store.downloads].count("bucket/00") == 1
 
 
 def test_the_death_of_the_worker_that_holds_the_files_costs_only_downloads(cluster, store):

@@ -217,6 +217,11 @@ def test_it_is_read_from_s3_and_http(running, cluster, store, tmp_path, out):
 # Refusals
 
 
+def test_a_stream_is_refused(running, out):
+    stream = pipeline({"type": "kinesis", "stream": "clicks"})
+    assert "can have no snapshot" in saving(running, stream, out).complaint(2)
+
+
 def test_batch_is_refused_with_advice(running, out):
     assert "batch when reading" in saving(running, counting(9, batch(3)), out).complaint(2)
     assert not out.exists()

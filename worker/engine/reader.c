@@ -239,12 +239,17 @@ void reader_describe(struct reader *reader, const struct located *where, char *t
         snprintf(text, size, "%s", own);
 }
 
-feedline_status reader_end(struct reader *reader, feedline_error *error)
+void reader_abandon(struct reader *reader)
 {
     for (size_t i = 0; i < reader->num_slots; i++)
         empty_slot(&reader->slots[i]);
-    size_t count = reader->touched.count;
     reader->touched.count = 0;
+}
+
+feedline_status reader_end(struct reader *reader, feedline_error *error)
+{
+    size_t count = reader->touched.count;
+    reader_abandon(reader);
     for (size_t i = 0; i < count; i++)
         TRY(storage_verify(reader->plan->options.storage, reader->touched.items[i], error));
     return FEEDLINE_OK;

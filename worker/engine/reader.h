@@ -45,4 +45,5 @@ void reader_describe(struct reader *reader, const struct located *where, char *t
 
 /* Closes the shards, and fails if any file that was read is no longer the one that was listed. */
 MUST_USE feedline_status reader_end(struct reader *reader, feedline_error *error);
+void reader_abandon(struct reader *reader); /* the same, when nothing was read */
 void reader_free(struct reader *reader);

@@ -296,20 +296,36 @@ static feedline_status run_units(struct runner *runner, feedline_error *error)
     return FEEDLINE_OK;
 }
 
+static void begin_reading(struct runner *runner, const struct run_request *request)
+{
+    runner->request = request;
+    runner->end = request->split.start + request->split.count;
+    runner->prefetched = 0;
+    locator_init(&runner->ahead, request->plan, request->seed, request->epoch, request->split.mark);
+    reader_begin(&runner->reader, request->plan, &runner->arena);
+}
+
+void run_prefetch(struct runner *runner, const struct run_request *request)
+{
+    if (!request->plan->num_files)
+        return;
+    begin_reading(runner, request);
+    prefetch(runner, request->split.start);
+    reader_abandon(&runner->reader);
+    locator_free(&runner->ahead);
+}
+
 feedline_status run_samples(struct runner *runner, const struct run_request *request,
                             struct product **product, uint64_t *done, feedline_error *error)
 {
     struct plan *plan = request->plan;
-    runner->request = request;
+    begin_reading(runner, request);
     runner->product = *product = product_new(request->split.count, &plan->fields);
     runner->key = random_derive(random_derive(request->seed, KEY_OF_SAMPLES), request->epoch);
-    runner->end = request->split.start + request->split.count;
-    runner->prefetched = runner->usual_fields = 0;
+    runner->usual_fields = 0;
     runner->blamed = false;
     locator_init(&runner->locator, plan, request->seed, request->epoch, request->split.mark);
-    locator_init(&runner->ahead, plan, request->seed, request->epoch, request->split.mark);
     meter_begin_split(&runner->meter);
-    reader_begin(&runner->reader, plan, &runner->arena);
 
     feedline_status status = run_units(runner, error);
     feedline_error changed;

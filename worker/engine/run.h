@@ -32,6 +32,9 @@ struct run_request {
 MUST_USE feedline_status run_split(struct runner *runner, const struct run_request *request,
                                    struct product **product, feedline_error *error);
 
+/* Tells storage that the split's first records will soon be read. It may block. */
+void run_prefetch(struct runner *runner, const struct run_request *request);
+
 /* For `write_chunks`. The first is `run_split` without that step, and tells how many positions it has `done`.
  * The second ends a product as `run_split` does, after the work on it gave `status`. */
 MUST_USE feedline_status run_samples(struct runner *runner, const struct run_request *request,

@@ -114,6 +114,7 @@ static void compute(struct work *work)
     struct run_request request = {.epoch = block->epoch,
                                   .split = {block->name.start, block->name.count, block->mark},
                                   .cancelled = &work->cancelled};
+    work->worker->started_until_ns = block->submitted_ns;
     feedline_status status = job_plan(work->job, &request.plan, &work->error);
     if (status != FEEDLINE_OK) {
         block->product = status == FEEDLINE_UNAVAILABLE ? NULL : product_of_fault(&work->error);
@@ -202,6 +203,7 @@ static struct held_block *ensure(feedline_worker *worker, const struct task_info
     worker->expected_bytes += block->bytes;
     blocks_evict(worker, NEVER_MS);
     work_submit(worker, &block->work, task->job->id, false);
+    scout_start(worker, info, split, block->submitted_ns);
     return block;
 }
 

@@ -103,8 +103,9 @@ static void on_splits(void *context, const struct rpc_result *result)
 void control_flush(feedline_worker *worker)
 {
     struct worker_update *update = &worker->update;
-    /* One more than there are threads, so that none waits for a round trip. */
-    uint64_t most = worker->draining ? 0 : worker->info.threads + 1;
+    /* More than there are threads, so that none waits for a round trip: to the dispatcher, or to storage. */
+    uint64_t queued = storage_is_slow(worker->storage) ? worker->info.threads : 1;
+    uint64_t most = worker->draining ? 0 : worker->info.threads + queued;
     struct capacity capacity = {most - MIN(worker->num_works, most), blocks_fill_memory(worker)};
     bool has_changed = capacity.slots != update->capacity.slots || capacity.full != update->capacity.full;
     update->capacity = capacity;

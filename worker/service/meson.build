@@ -7,6 +7,7 @@ worker_sources += files(
   'jobs.c',
   'peers.c',
   'stream_blocks.c',
+  'scout.c',
   'streams.c',
   'tasks.c',
   'work.c',

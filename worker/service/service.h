@@ -41,6 +41,7 @@ struct task {
 /* Something for a compute thread: `compute` runs there, and then `finish` on the loop. */
 struct work {
     struct pool_job queued;
+    struct pool *pool; /* by default the compute threads */
     feedline_worker *worker;
     struct job *job;
     void (*compute)(struct work *work);
@@ -62,6 +63,8 @@ struct feedline_worker {
     struct rpc_access *access;
     struct storage *storage;
     struct pool *pool;
+    struct pool *scouts;               /* or NULL, until storage is first slow */
+    _Atomic uint64_t started_until_ns; /* splits that were submitted by then have left the queue */
     struct loop *loop;
     struct rpc_server *server;
     VEC(struct transfer) transfers;
@@ -82,7 +85,7 @@ struct feedline_worker {
     struct job *jobs;
     struct task *tasks;
     struct work *works;
-    uint64_t num_works;
+    uint64_t num_works; /* of those, for the compute threads */
     struct held_block *blocks, *unserved, *served;
     uint64_t held_bytes, expected_bytes, last_fetch_ms;
     uint64_t splits_computed, splits_evicted;
@@ -118,6 +121,10 @@ MUST_USE feedline_status job_plan_afresh(struct job *job, struct plan **plan, fe
 void work_submit(feedline_worker *worker, struct work *work, uint64_t job_id, bool urgent);
 /* `finish` still runs, later, with FEEDLINE_CANCELLED or with what was computed. */
 void work_cancel(struct work *work);
+
+/* scout.c */
+void scout_start(feedline_worker *worker, const struct task_info *task, const struct split *split,
+                 uint64_t submitted_ns);
 
 /* chores.c */
 void chore_start(feedline_worker *worker, const struct chore *chore);

@@ -7,7 +7,7 @@ static void finish(void *context)
     feedline_worker *worker = work->worker;
     struct job *job = work->job;
     DL_DELETE(worker->works, work);
-    worker->num_works--;
+    worker->num_works -= work->pool == worker->pool;
     work->finish(work);
     job_release(job);
 }
@@ -25,13 +25,14 @@ void work_submit(feedline_worker *worker, struct work *work, uint64_t job_id, bo
     work->worker = worker;
     work->job = job_acquire(worker, job_id);
     DL_APPEND(worker->works, work);
-    worker->num_works++;
-    pool_submit(worker->pool, &work->queued, urgent);
+    work->pool = work->pool ? work->pool : worker->pool;
+    worker->num_works += work->pool == worker->pool;
+    pool_submit(work->pool, &work->queued, urgent);
 }
 
 void work_cancel(struct work *work)
 {
-    if (atomic_exchange(&work->cancelled, true) || !pool_cancel(work->worker->pool, &work->queued))
+    if (atomic_exchange(&work->cancelled, true) || !pool_cancel(work->pool, &work->queued))
         return;
     error_set(&work->error, FEEDLINE_CANCELLED, "the work was cancelled");
     loop_post(work->worker->loop, finish, work);

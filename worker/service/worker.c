@@ -290,6 +290,8 @@ void feedline_worker_stop(feedline_worker *worker, double grace)
         storage_cancel(worker->storage);
     if (worker->pool)
         pool_stop(worker->pool);
+    if (worker->scouts)
+        pool_stop(worker->scouts);
     streams_stop(worker->streams);
     loop_call(worker->loop, close_links, worker);
     VEC_EACH (transfer, &worker->transfers)

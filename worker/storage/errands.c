@@ -4,8 +4,8 @@
 #include "common/memory.h"
 #include "common/thread.h"
 
-/* At 30 ms a request, this many make 1,600 requests a second. */
-enum { MOST_THREADS = 48, LINGER_MS = 2000 };
+/* At 30 ms a request, this many make 3,200 requests a second. */
+enum { MOST_THREADS = 96, LINGER_MS = 2000 };
 
 struct errands {
     errands_run *run;

@@ -12,7 +12,7 @@
 #include "worker/storage/url.h"
 
 enum {
-    MOST_HANDLES = 64,          /* each has two descriptors of its own, besides its connections */
+    MOST_HANDLES = 112,         /* each has two descriptors of its own, besides its connections */
     CONNECTIONS_PER_HANDLE = 2, /* to a server, and to the one that it redirects to */
     CONNECT_TIMEOUT_MS = 10000,
     SILENCE_SECONDS = 20,

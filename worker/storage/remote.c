@@ -82,6 +82,7 @@ feedline_status remote_send(struct storage *storage, const struct http_request *
 {
     http_response_free(response);
     TRY(storage_go_on(storage, error));
+    storage_note_slow(storage, REMOTE_SLOW_FOR_MS);
     if (!query)
         TRY(allow_check(&storage->allow, request->url, error));
     feedline_status status = url_is_s3(request->url)

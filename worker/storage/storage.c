@@ -18,7 +18,7 @@
 
 enum {
     /* For the worker's connections and buffers, and for downloads and drafts. */
-    RESERVED_DESCRIPTORS = 640,
+    RESERVED_DESCRIPTORS = 832,
     FEWEST_DESCRIPTORS = 32,
     MOST_DESCRIPTORS = 8192,
     SLOW_READ_NS = 1000000,
