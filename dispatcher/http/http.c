@@ -134,8 +134,7 @@ static bool uses_own_name(const struct http *http, struct MHD_Connection *connec
 /* Answering at the first call, with the headers alone, makes the library close the connection after it. */
 static enum MHD_Result on_request(void *context, struct MHD_Connection *connection, const char *path,
                                   const char *method, const char *version, const char *upload,
-                                  size_t *upload_size,
-                                  void **request) // NOLINT(readability-non-const-parameter)
+                                  size_t *upload_size, void **request)
 {
     const struct http *http = context;
     const struct page *page = NULL;

@@ -87,6 +87,8 @@ static enum bottleneck find_limit(const struct machine *machine, const struct jo
         load.claimed >= MOSTLY_CLAIMED && demand->need * (1 - TOLERABLE_WAITING) > (double)demand->running;
     if (demand->waiting <= TOLERABLE_WAITING && !falls_behind)
         return BOTTLENECK_TRAINERS;
+    if (job->dataset->pipeline.stream) /* it has no splits, so nothing is known of its cost */
+        return BOTTLENECK_STREAM;
     if (job->usage.measured_ms && demand->waiting > 1 - 2 * TOLERABLE_WAITING &&
         machine->now_ms - job->usage.measured_ms > MAX(STALL_MS, job_patience_ms(job)))
         return BOTTLENECK_STALLED;
@@ -130,7 +132,7 @@ uint64_t demand_workers(double need)
 
 const char *demand_limit_name(enum bottleneck limit)
 {
-    static const char *const names[] = {"idle",    "starting", "trainers", "transfer",
+    static const char *const names[] = {"idle",    "starting", "trainers", "stream",   "transfer",
                                         "storage", "workers",  "stalled",  "no_worker"};
     return names[limit];
 }
@@ -157,6 +159,8 @@ const char *demand_verdict(struct machine *machine, const struct job *job, const
                             "trainers are the limit: workers keep up; about %" PRIu64 " %s needed, %" PRIu64
                             " %s running",
                             wanted, is_or_are(wanted), running, is_or_are(running));
+    case BOTTLENECK_STREAM:
+        return "trainers wait for the stream: for new records, or for the workers that read it";
     case BOTTLENECK_TRANSFER:
         return "transfer is the limit: trainers wait while workers have time to spare";
     case BOTTLENECK_STORAGE:

@@ -153,8 +153,8 @@ struct worker_load usage_of_worker(const struct machine *machine, const struct w
 
 void usage_free(struct job_usage *usage)
 {
-    while (usage->by_silence)
-        forget_trainer(usage, usage->by_silence);
+    HASH_EACH (trainer, usage->trainers)
+        forget_trainer(usage, trainer);
     VEC_EACH (stage, &usage->stages) {
         free(stage->name);
         free(stage->place);

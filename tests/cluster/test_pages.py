@@ -14,7 +14,6 @@ from certificates import issue
 from clusters import TROUBLE, batch, counting, pipeline, wait_until
 from operating import (
     AWKWARD_NAME,
-    SERVER_PATH,
     await_status,
     fetch,
     free_ports,
@@ -98,15 +97,12 @@ def test_a_certificate_makes_it_https(cluster):
 @pytest.mark.heavy
 @needs("prometheus", "promtool")
 def test_prometheus_scrapes_it_and_promtool_has_no_complaint(cluster):
-    cluster.env["PATH"] += SERVER_PATH
     cluster.env["FEEDLINE_TOKEN"] = TOKEN
     url = url_of(cluster.up(*HTTP, *TROUBLE, "--threads", 1))
     trainer(cluster, sleeping(0.1), 0.05, "--job", AWKWARD_NAME)
     await_status(cluster, lambda status: status["limit"] == "workers")
     metrics = fetch(f"{url}/metrics", Authorization=f"Bearer {TOKEN}")[2]
-    check = subprocess.run(
-        ["promtool", "check", "metrics"], input=metrics, text=True, capture_output=True, env=cluster.env
-    )
+    check = subprocess.run(["promtool", "check", "metrics"], input=metrics, text=True, capture_output=True)
     assert (check.returncode, check.stdout + check.stderr) == (0, "")
 
     scrape = {

@@ -11,6 +11,8 @@ import pytest
 from clusters import TROUBLE, batch, counting, pipeline, servers_of, trouble, wait_until
 from operating import AWKWARD_NAME, await_status, sleeping, status_of, trainer
 from PIL import Image
+from streams import live
+from wiretap import Wiretap
 
 
 def test_an_idle_cluster_wants_no_worker(cluster):
@@ -71,6 +73,23 @@ def test_slow_storage_is_told_from_slow_operators(cluster, store):
     status = await_status(cluster, lambda status: status["limit"] == "storage")
     assert re.fullmatch(r"storage is the limit: workers wait for it \d+% of their time", status["verdict"])
     assert status["jobs"][0]["operators"][0]["time_share"] > 0.5
+
+
+def test_a_slow_network_is_told_from_slow_workers(cluster):
+    cluster.dispatcher()
+    with Wiretap() as tap:
+        tap.bytes_a_second = 4e6
+        cluster.worker("--listen", tap.behind, "--advertise", f"127.0.0.1:{tap.port}")
+        trainer(cluster, counting(10**9, batch(10_000)), 0, "--transfer", "tcp")
+        assert await_status(cluster, lambda status: status["limit"] == "transfer")["workers_wanted"] == 1
+
+
+def test_a_quiet_stream_is_not_blamed_on_workers(cluster, kinesis):
+    kinesis.put(*kinesis.add_shards(1), range(5))
+    cluster.up()
+    cluster.reader(live())
+    status = await_status(cluster, lambda status: status["limit"] == "stream")
+    assert (status["workers_wanted"], status["jobs"][0]["samples"]) == (1, 5)
 
 
 def shares_of(cluster, definition, samples, key="cpu_share"):

@@ -3,6 +3,7 @@
 import contextlib
 import socket
 import threading
+import time
 
 
 class Wiretap:
@@ -17,6 +18,7 @@ class Wiretap:
         self.target = "127.0.0.2", self.reservation.getsockname()[1]
         self.behind = "{}:{}".format(*self.target)
         self.sent, self.received = [], []  # by callers; one bytearray for each connection
+        self.bytes_a_second = float("inf")  # of each connection, each way
         self.thread = threading.Thread(target=self._accept)
         self.thread.start()
 
@@ -33,13 +35,13 @@ class Wiretap:
             self._pump(caller, server, self.sent)
             back.join()
 
-    @staticmethod
-    def _pump(source, sink, records):
+    def _pump(self, source, sink, records):
         records.append(record := bytearray())
         with contextlib.suppress(OSError):
             sink.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
             while data := source.recv(1 << 18):
                 record += data
+                time.sleep(len(data) / self.bytes_a_second)
                 sink.sendall(data)
         with contextlib.suppress(OSError):
             sink.shutdown(socket.SHUT_WR)
