@@ -83,11 +83,11 @@ static json_t *sorted_copy(json_t *value)
             json_array_append_new(copy, sorted_copy(json_array_get(value, i)));
         return copy;
     }
-    if (!json_is_object(value) || !json_object_size(value))
-        return json_incref(value);
     AUTO(vec_cleanup) text_list keys = {0};
     for (void *at = json_object_iter(value); at; at = json_object_iter_next(value, at))
         VEC_PUSH(&keys, json_object_iter_key(at));
+    if (!keys.count)
+        return json_incref(value);
     qsort(keys.items, keys.count, sizeof *keys.items, text_compare);
     json_t *copy = json_object();
     VEC_EACH (key, &keys)
