@@ -1,0 +1,76 @@
+"""A cluster across network namespaces, joined by a bridge that loses packets and partitions them."""
+
+import os
+import subprocess
+
+import pytest
+from clusters import TROUBLE, batch, counting, trouble, wait_until
+
+HOSTS = {"dispatcher": 1, "near": 2, "far": 3, "trainer": 4}
+SECRET = {"FEEDLINE_TOKEN": "only within this test"}
+
+
+def address(host):
+    return f"10.77.0.{HOSTS[host]}"
+
+
+class Network:
+    """Namespaces that only the test's own processes hold, so that none outlives it."""
+
+    def __init__(self, cluster):
+        self.holders = {}
+        for name in ["switch", *HOSTS]:
+            holder = self.holders[name] = cluster.start("unshare", "--net", "sh", "-c", "echo; exec sleep 1000")
+            holder.lines(1)
+        self.configure("switch", "link add bridge0 type bridge", "link set bridge0 up")
+        for host in HOSTS:
+            peer = f"peer name eth0 netns {self.holders[host].pid}"
+            self.configure("switch", f"link add {host} type veth {peer}", f"link set {host} master bridge0 up")
+            self.configure(host, f"address add {address(host)}/24 dev eth0", "link set eth0 up", "link set lo up")
+
+    def enter(self, host):
+        return "nsenter", f"--net=/proc/{self.holders[host].pid}/ns/net"
+
+    def configure(self, host, *commands):
+        subprocess.run([*self.enter(host), "ip", "-batch", "-"], input="\n".join(commands), text=True, check=True)
+
+    def drop(self, host, *conditions):
+        """From now on, the host loses just the incoming packets that meet one of these conditions."""
+        rules = "".join(f"{condition} drop; " for condition in conditions)
+        script = f"flush ruleset\ntable ip t {{ chain c {{ type filter hook input priority 0; {rules}}}; }}"
+        subprocess.run([*self.enter(host), "nft", "-f", "-"], input=script, text=True, check=True)
+
+
+@pytest.fixture
+def network(cluster):
+    probe = "ip link add a type veth peer name b && ip link add c type bridge && nft add table ip t"
+    tried = subprocess.run(["unshare", "--net", "sh", "-c", probe], capture_output=True, text=True)
+    if tried.returncode:
+        pytest.skip(f"user {os.getuid()} cannot make filtered network namespaces here: {tried.stderr.strip()}")
+    return Network(cluster)
+
+
+def test_partitions_and_packet_loss_change_nothing(cluster, network):
+    def work(sleep):
+        return cluster.pipeline_file(counting(4000, "shuffle", trouble(sleep=sleep, draws=1), batch(10)))
+
+    expected = cluster.digests(work(0), *TROUBLE)
+    listen = f"{address('dispatcher')}:5050"
+    flags = "--listen", listen, "--worker-timeout", 1
+    dispatcher = cluster.server(*network.enter("dispatcher"), "feedline-dispatcher", *flags, env=SECRET)
+    for host in ("near", "far"):
+        flags = "--dispatcher", listen, "--listen", f"{address(host)}:0", *TROUBLE
+        cluster.server(*network.enter(host), "feedline-worker", *flags, env=SECRET)
+    flags = "--dispatcher", listen, "--format", "digest", "--prefetch", "64K", "--keep-alive", 1, "--step-time", 0.02
+    reader = cluster.start(*network.enter("trainer"), "feedline", "read", work(0.0002), *flags, env=SECRET)
+
+    reader_lines = reader.lines(10)
+    network.drop("far", f"ip saddr {address('trainer')}")
+    dispatcher.wait_for_log("a client cannot use worker")
+    network.drop("far")
+    network.drop("trainer", "numgen random mod 100 < 3")
+    reader_lines += reader.lines(100)
+    network.drop("dispatcher", f"ip saddr {address('trainer')}", f"ip saddr {address('near')}")
+    wait_until(lambda: "was reaped" in dispatcher.log and "silent" in dispatcher.log)
+    network.drop("dispatcher")
+    assert reader_lines + reader.rest() == expected

@@ -1,0 +1,48 @@
+"""Every wait ends, or says what it waits for."""
+
+import signal
+
+from clusters import TROUBLE, column, counting, pipeline, trouble
+
+
+def test_waits_say_what_they_are_for_and_end_when_it_comes(cluster):
+    cluster.dispatcher().crash()
+    reader = cluster.reader(counting(1, trouble(sleep=0.5)), *TROUBLE)
+    reader.wait_for_log(f"waiting for the dispatcher at {cluster.address}")
+    cluster.dispatcher()
+    reader.wait_for_log("waiting for a worker: no worker is registered")
+    worker = cluster.worker(*TROUBLE)
+    assert reader.rest() == ['{"id":0}']
+    assert f"waiting for worker {worker.address} to compute positions 0 to 0" in reader.log
+
+
+def test_the_timeout_names_what_was_missing(cluster):
+    dispatcher = cluster.dispatcher()
+    assert "no worker is registered" in cluster.reader(counting(5), "--timeout", 1).complaint()
+    dispatcher.send_signal(signal.SIGSTOP)
+    assert f"{cluster.address}: it does not answer" in cluster.reader(counting(5), "--timeout", 0.3).complaint()
+    dispatcher.crash()
+    assert cluster.address in cluster.reader(counting(5), "--timeout", 0.3).complaint()
+
+
+def test_a_slow_split_is_no_timeout(cluster):
+    cluster.dispatcher()
+    cluster.worker(*TROUBLE)
+    assert column(cluster.read(counting(1, trouble(sleep=2)), "--timeout", 1.5)) == [0]
+
+
+def test_mistakes_are_named_at_once(cluster):
+    cluster.dispatcher()
+    cluster.worker()
+    assert '"shuffle"' in cluster.reader(counting(5, "shufle")).complaint(2)
+    assert "juggle" in cluster.reader(counting(5, "juggle")).complaint(2)
+    assert "none-*.tar" in cluster.reader(pipeline({"type": "tar", "files": ["none-*.tar"]})).complaint()
+    assert "tcp" in cluster.reader(counting(5), "--transfer", "pigeon").complaint(2)
+    assert '"nobody"' in cluster.feedline("read", "--dataset", "nobody").complaint()
+
+
+def test_a_job_name_in_use_is_refused_with_the_difference(cluster):
+    cluster.dispatcher()
+    cluster.worker()
+    cluster.reader(counting(10**6), "--job", "train", "--step-time", 60).lines(1)
+    assert "its seed is 0, not 1" in cluster.reader(counting(10**6), "--job", "train", "--seed", 1).complaint()
