@@ -137,7 +137,7 @@ static void disconnect(void *context)
 
 /* ---- The caller's side ---- */
 
-static const char *worker_name(void *context, uint64_t worker_id)
+static char *worker_name(void *context, uint64_t worker_id)
 {
     return routes_worker_name(((feedline_loader *)context)->routes, worker_id);
 }

@@ -4,6 +4,7 @@
 #include <uthash.h>
 
 #include "common/registry.h"
+#include "common/thread.h"
 
 enum { DEFAULT_SILENCE_MS = 10000, UNUSED_MS = 120000 };
 
@@ -37,6 +38,7 @@ struct route {
 
 struct routes {
     struct routes_options options;
+    pthread_mutex_t lock; /* over changes to the table, and to addresses */
     struct route *by_id;
     uint64_t silence_ms, pruned_ms;
     bool has_explained, closed;
@@ -55,6 +57,7 @@ struct routes *routes_new(const struct routes_options *options)
 {
     struct routes *routes = NEW(struct routes);
     routes->options = *options;
+    pthread_mutex_init(&routes->lock, NULL);
     return routes;
 }
 
@@ -65,10 +68,24 @@ static struct route *find_route(const struct routes *routes, uint64_t worker_id)
     return route;
 }
 
-const char *routes_worker_name(const struct routes *routes, uint64_t worker_id)
+char *routes_worker_name(struct routes *routes, uint64_t worker_id)
 {
+    LOCK(&routes->lock);
     const struct route *route = find_route(routes, worker_id);
-    return route && route->worker.address ? route->worker.address : "(not reached)";
+    return route && route->worker.address ? xstrdup(route->worker.address)
+                                          : xformat("%016" PRIx64, worker_id);
+}
+
+static void add_route(struct route *route)
+{
+    LOCK(&route->routes->lock);
+    HASH_ADD(hh, route->routes->by_id, worker_id, sizeof route->worker_id, route);
+}
+
+static void describe_route(struct route *route, const struct worker_info *worker)
+{
+    LOCK(&route->routes->lock);
+    message_copy(&worker_info_type, worker, &route->arena, &route->worker);
 }
 
 /* ---- Lines ---- */
@@ -92,6 +109,7 @@ static void hang_up(struct route *route)
 static void forget_route(struct route *route)
 {
     hang_up(route);
+    LOCK(&route->routes->lock);
     HASH_DEL(route->routes->by_id, route);
     VEC_FREE(&route->waiting);
     VEC_FREE(&route->untried);
@@ -213,7 +231,8 @@ static void take_delivery(void *context)
     if (failure) {
         take_failure(route, errand, failure);
     } else if (cargo_unpack(errand->parcel, &cargo, &error) != FEEDLINE_OK) {
-        error_wrap(&error, "worker %s", routes_worker_name(routes, errand->stub.worker_id));
+        AUTO(free_pointer) char *name = routes_worker_name(routes, errand->stub.worker_id);
+        error_wrap(&error, "worker %s", name);
         conclude(errand, NULL, &error);
     } else {
         if (route && route->line == line)
@@ -246,7 +265,7 @@ static feedline_status open_route(struct route *route, const struct rpc_result *
     const struct get_workers_reply *reply = result->reply;
     if (result->error || !reply->workers.count)
         return FAIL(error, FEEDLINE_AGAIN, "the dispatcher has not said where the worker is");
-    message_copy(&worker_info_type, reply->workers.items, &route->arena, &route->worker);
+    describe_route(route, reply->workers.items);
     list_transfers(route);
     TRY_IN(open_next_line(route, error), error, "worker %s", route->worker.address);
     return FEEDLINE_OK;
@@ -280,7 +299,7 @@ void routes_fetch(struct routes *routes, struct stub stub, const struct fetch *f
     if (!route) {
         route = NEW(struct route);
         *route = (struct route){.worker_id = stub.worker_id, .routes = routes};
-        HASH_ADD(hh, routes->by_id, worker_id, sizeof route->worker_id, route);
+        add_route(route);
         struct rpc_channel *dispatcher = routes->options.dispatcher;
         if (!routes->silence_ms)
             rpc_call(dispatcher, CALL_GET_DATA_SERVICE_CONFIG, &(struct empty){}, on_config, routes);
@@ -320,5 +339,7 @@ void routes_close(struct routes *routes)
 
 void routes_free(struct routes *routes)
 {
+    if (routes)
+        pthread_mutex_destroy(&routes->lock);
     free(routes);
 }

@@ -1,5 +1,5 @@
-/* A loader's ways to the workers: for each, the best transfer that works. Everything but `routes_check`
- * belongs to the loader's loop. */
+/* A loader's ways to the workers: for each, the best transfer that works. Unless a comment says otherwise,
+ * everything belongs to the loader's loop. */
 #pragma once
 
 #include "client/reading/reading.h"
@@ -19,11 +19,14 @@ struct routes_options {
     void (*warn)(void *context, const char *message);
 };
 
+/* Any thread. */
 MUST_USE feedline_status routes_check(const char *transfer, const char *compression, feedline_error *error);
 
 struct routes *routes_new(const struct routes_options *options);
 void routes_fetch(struct routes *routes, struct stub stub, const struct fetch *fetch);
-const char *routes_worker_name(const struct routes *routes, uint64_t worker_id);
+
+/* Any thread. The caller frees it. */
+char *routes_worker_name(struct routes *routes, uint64_t worker_id);
 
 /* Closes the ways that have not been used for a while. */
 void routes_prune(struct routes *routes);

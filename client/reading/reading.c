@@ -118,10 +118,8 @@ uint64_t reading_advance(struct reading *reading, uint64_t now_ms)
 
     struct pass *current = reading->obstruction.status ? NULL : reading->current;
     uint64_t budget = reading->options.prefetch;
-    if (current) {
+    if (current)
         advance_pass(reading, current, budget);
-        wait_advance(reading);
-    }
     if (current && !reading->next && pass_is_fetched(current) &&
         current->epoch + 1 < reading->options.end_epoch)
         reading->next = pass_new(reading, (struct place){current->epoch + 1});

@@ -30,7 +30,7 @@ struct outlet {
     void (*call)(void *context, struct stub stub, const void *request);
     void (*fetch)(void *context, struct stub stub, const struct fetch *fetch);
     void (*warn)(void *context, const char *message);
-    const char *(*worker_name)(void *context, uint64_t worker_id); /* also from `reading_advance` only */
+    char *(*worker_name)(void *context, uint64_t worker_id); /* from malloc */
 };
 
 /* All of it is borrowed for as long as the reading lives. */

@@ -148,7 +148,6 @@ struct reading {
     struct {
         uint64_t ticked_ms, waited_ms, troubled_ms, calm_ms;
         uint64_t next_note_ms[NUM_WAIT_REASONS];
-        char worker[300]; /* the address of the one that the next rows must come from */
     } wait;
 };
 
@@ -224,5 +223,4 @@ void pool_advance(struct reading *reading, struct pass *pass);
 
 /* waiting.c */
 MUST_USE feedline_status wait_tick(struct reading *reading, feedline_error *error);
-void wait_advance(struct reading *reading);
 void wait_end(struct reading *reading);

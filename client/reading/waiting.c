@@ -1,6 +1,5 @@
 /* Saying what a wait is for, and ending one that only a missing dispatcher or worker explains. */
 #include <inttypes.h>
-#include <stdio.h>
 
 #include "client/reading/state.h"
 
@@ -38,11 +37,21 @@ static enum wait_reason find_reason(const struct reading *reading, const struct 
     return lacks_counts && view->shards_counted < view->shards ? WAIT_INDEX : WAIT_SPLIT;
 }
 
+static char *describe_split(const struct reading *reading, const struct piece *piece)
+{
+    AUTO(free_pointer)
+    char *worker = reading->outlet.worker_name(reading->outlet.context, piece->attempts[0].worker_id);
+    return xformat("worker %s to compute positions %" PRIu64 " to %" PRIu64, worker, piece->split.start,
+                   piece->split.start + piece->split.count - 1);
+}
+
 static char *describe(const struct reading *reading, const struct pass *pass, enum wait_reason reason)
 {
     const struct piece *piece = awaited_piece(pass);
     switch (reason) {
     case WAIT_DISPATCHER:
+        if (reading->link_fault && strstr(reading->link_fault, reading->options.dispatcher))
+            return xformat("the dispatcher: %s", reading->link_fault);
         return xformat("the dispatcher at %s: %s", reading->options.dispatcher,
                        reading->link_fault ? reading->link_fault : "it does not answer");
     case WAIT_OBSTACLE:
@@ -57,19 +66,8 @@ static char *describe(const struct reading *reading, const struct pass *pass, en
     default:
         if (reading->pipeline.stream)
             return xformat("records from stream %s", json_text_at(reading->pipeline.stream, "stream"));
-        if (!piece)
-            return xstrdup("a worker to be free");
-        return xformat("worker %s to compute positions %" PRIu64 " to %" PRIu64, reading->wait.worker,
-                       piece->split.start, piece->split.start + piece->split.count - 1);
+        return piece ? describe_split(reading, piece) : xstrdup("a worker to be free");
     }
-}
-
-void wait_advance(struct reading *reading)
-{
-    const struct piece *piece = awaited_piece(reading->current);
-    if (piece)
-        snprintf(reading->wait.worker, sizeof reading->wait.worker, "%s",
-                 reading->outlet.worker_name(reading->outlet.context, piece->attempts[0].worker_id));
 }
 
 feedline_status wait_tick(struct reading *reading, feedline_error *error)
@@ -97,6 +95,7 @@ feedline_status wait_tick(struct reading *reading, feedline_error *error)
                     (double)timeout_ms / 1000, awaited);
     say(reading, "waiting for %s", awaited);
     wait->next_note_ms[reason] = reading->now_ms + NOTE_INTERVAL_MS;
+    wait->waited_ms = 0;
     return FEEDLINE_OK;
 }
 

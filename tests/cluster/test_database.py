@@ -39,7 +39,9 @@ def test_a_database_that_cannot_be_used_is_refused_and_left_alone(cluster, spoil
     dispatcher.end()
     spoil(cluster.database)
     before = cluster.database.read_bytes()
-    log = cluster.start("feedline-dispatcher", "--listen", "127.0.0.1:0", "--db", cluster.database).complaint()
+    log = cluster.start(
+        "feedline-dispatcher", "--listen", "127.0.0.1:0", "--db", cluster.database
+    ).complaint()
     assert complaint in log
     assert str(cluster.database) in log
     assert cluster.database.read_bytes() == before
@@ -54,10 +56,10 @@ def test_a_second_dispatcher_is_kept_out(cluster):
 def test_the_tables_can_be_queried_and_old_rows_are_pruned(cluster):
     cluster.dispatcher("--retention", 0.2)
     worker = cluster.worker()
-    reader = cluster.reader(counting(10**6), "--job", "it's \"mine\"", "--step-time", 60)
+    reader = cluster.reader(counting(10**6), "--job", 'it\'s "mine"', "--step-time", 60)
     reader.lines(1)
     joined = "SELECT name, epoch, state FROM jobs JOIN iterations ON job_id = jobs.id"
-    assert execute(cluster.database, joined) == [("it's \"mine\"", 0, "active")]
+    assert execute(cluster.database, joined) == [('it\'s "mine"', 0, "active")]
     reader.end()
     worker.end()
     tables = "iterations", "clients", "tasks", "workers"
@@ -65,7 +67,9 @@ def test_the_tables_can_be_queried_and_old_rows_are_pruned(cluster):
 
 
 def test_a_full_disk_gives_errors_and_no_damage_and_passes(cluster):
-    dispatcher = cluster.dispatcher(preexec_fn=lambda: signal.signal(signal.SIGXFSZ, signal.SIG_IGN), stderr=DEVNULL)
+    dispatcher = cluster.dispatcher(
+        preexec_fn=lambda: signal.signal(signal.SIGXFSZ, signal.SIG_IGN), stderr=DEVNULL
+    )
     cluster.worker()
     running = cluster.reader(counting(3000, batch(10)), "--prefetch", "1K", "--step-time", 0.001)
     first = running.lines(1)

@@ -88,7 +88,7 @@ def test_a_frozen_client_is_reaped_and_carries_on(cluster):
     run = Run(cluster, flags=["--keep-alive", 0.5])
     run.reader.send_signal(signal.SIGSTOP)
     wait_until(lambda: "reaped" in [iteration["state"] for iteration in cluster.state()["iterations"]])
-    wait_until(lambda: cluster.worker_state(worker)["held_bytes"] == 0)
+    wait_until(lambda: cluster.worker_state(worker)["memory_used"] == 0)
     run.reader.send_signal(signal.SIGCONT)
     assert "reaped" in run.finish()
 
@@ -98,10 +98,10 @@ def test_a_worker_without_its_dispatcher_frees_what_nobody_touches(cluster):
     worker = cluster.worker()
     reader = cluster.reader(counting(10**9, batch(10)), "--prefetch", "64K", "--step-time", 60)
     reader.lines(1)
-    wait_until(lambda: cluster.worker_state(worker)["held_bytes"])
+    wait_until(lambda: cluster.worker_state(worker)["memory_used"])
     dispatcher.crash()
     reader.crash()
-    wait_until(lambda: cluster.worker_state(worker)["held_bytes"] == 0)
+    wait_until(lambda: cluster.worker_state(worker)["memory_used"] == 0)
 
 
 def test_a_split_that_hangs_goes_to_another_worker_too(cluster):
@@ -131,7 +131,7 @@ def test_a_paused_job_starves_no_other(cluster):
     cluster.dispatcher()
     worker = cluster.worker("--memory", "8M")
     cluster.reader(large, "--format", "digest", "--prefetch", "4M", "--step-time", 60).lines(1)
-    wait_until(lambda: cluster.worker_state(worker)["held_bytes"] > 2 << 20)
+    wait_until(lambda: cluster.worker_state(worker)["memory_used"] > 2 << 20)
     assert len(cluster.digests(large, "--seed", 1)) == 200
 
 
@@ -164,7 +164,9 @@ def test_a_file_that_changes_mid_run_is_named(cluster, change):
     assert "299.bin" in reader.complaint()
 
 
-@pytest.mark.parametrize("seed", [1, pytest.param(2, marks=pytest.mark.heavy), pytest.param(3, marks=pytest.mark.heavy)])
+@pytest.mark.parametrize(
+    "seed", [1, pytest.param(2, marks=pytest.mark.heavy), pytest.param(3, marks=pytest.mark.heavy)]
+)
 def test_chaos(cluster, seed):
     chance = random.Random(seed)
     dispatcher = cluster.dispatcher("--worker-timeout", 1)

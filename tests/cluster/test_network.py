@@ -20,19 +20,27 @@ class Network:
     def __init__(self, cluster):
         self.holders = {}
         for name in ["switch", *HOSTS]:
-            holder = self.holders[name] = cluster.start("unshare", "--net", "sh", "-c", "echo; exec sleep 1000")
+            holder = self.holders[name] = cluster.start(
+                "unshare", "--net", "sh", "-c", "echo; exec sleep 1000"
+            )
             holder.lines(1)
         self.configure("switch", "link add bridge0 type bridge", "link set bridge0 up")
         for host in HOSTS:
             peer = f"peer name eth0 netns {self.holders[host].pid}"
-            self.configure("switch", f"link add {host} type veth {peer}", f"link set {host} master bridge0 up")
-            self.configure(host, f"address add {address(host)}/24 dev eth0", "link set eth0 up", "link set lo up")
+            self.configure(
+                "switch", f"link add {host} type veth {peer}", f"link set {host} master bridge0 up"
+            )
+            self.configure(
+                host, f"address add {address(host)}/24 dev eth0", "link set eth0 up", "link set lo up"
+            )
 
     def enter(self, host):
         return "nsenter", f"--net=/proc/{self.holders[host].pid}/ns/net"
 
     def configure(self, host, *commands):
-        subprocess.run([*self.enter(host), "ip", "-batch", "-"], input="\n".join(commands), text=True, check=True)
+        subprocess.run(
+            [*self.enter(host), "ip", "-batch", "-"], input="\n".join(commands), text=True, check=True
+        )
 
     def drop(self, host, *conditions):
         """From now on, the host loses just the incoming packets that meet one of these conditions."""
@@ -43,10 +51,12 @@ class Network:
 
 @pytest.fixture
 def network(cluster):
-    probe = "ip link add a type veth peer name b && ip link add c type bridge && nft add table ip t"
+    probe = "ip link add v0 type veth peer name v1 && ip link add b0 type bridge && nft add table ip t"
     tried = subprocess.run(["unshare", "--net", "sh", "-c", probe], capture_output=True, text=True)
     if tried.returncode:
-        pytest.skip(f"user {os.getuid()} cannot make filtered network namespaces here: {tried.stderr.strip()}")
+        pytest.skip(
+            f"user {os.getuid()} cannot make filtered network namespaces here: {tried.stderr.strip()}"
+        )
     return Network(cluster)
 
 
@@ -61,7 +71,18 @@ def test_partitions_and_packet_loss_change_nothing(cluster, network):
     for host in ("near", "far"):
         flags = "--dispatcher", listen, "--listen", f"{address(host)}:0", *TROUBLE
         cluster.server(*network.enter(host), "feedline-worker", *flags, env=SECRET)
-    flags = "--dispatcher", listen, "--format", "digest", "--prefetch", "64K", "--keep-alive", 1, "--step-time", 0.02
+    flags = (
+        "--dispatcher",
+        listen,
+        "--format",
+        "digest",
+        "--prefetch",
+        "64K",
+        "--keep-alive",
+        1,
+        "--step-time",
+        0.02,
+    )
     reader = cluster.start(*network.enter("trainer"), "feedline", "read", work(0.0002), *flags, env=SECRET)
 
     reader_lines = reader.lines(10)

@@ -22,7 +22,9 @@ def on_ranks(cluster, definition, world_size, *flags, checkpoint=None):
         path = cluster.folder / f"{rank}.json"
         path.write_text(checkpoint) if checkpoint else path.unlink(missing_ok=True)
         readers.append(
-            cluster.reader(definition, "--rank", rank, "--world-size", world_size, "--checkpoint", path, *flags)
+            cluster.reader(
+                definition, "--rank", rank, "--world-size", world_size, "--checkpoint", path, *flags
+            )
         )
     return [[json.loads(line) for line in reader.rest()] for reader in readers]
 
@@ -69,7 +71,9 @@ def test_a_rank_waits_for_no_other_even_with_a_buffer_smaller_than_a_step(runnin
 
 def test_a_bad_record_ends_every_rank(running):
     (running.folder / "numbers.txt").write_text("1\n" * 3 + "three\n" + "1\n" * 1_000_000)
-    definition = pipeline({"type": "lines", "files": ["numbers.txt"]}, {"op": "cast", "field": "text", "dtype": "int64"})
+    definition = pipeline(
+        {"type": "lines", "files": ["numbers.txt"]}, {"op": "cast", "field": "text", "dtype": "int64"}
+    )
     flags = "--world-size", 2, "--step-time", 0.01
     healthy = running.reader(definition, "--rank", 0, *flags)
     assert "line 4" in running.reader(definition, "--rank", 1, *flags).complaint()
@@ -134,7 +138,9 @@ def test_a_checkpoint_follows_its_files_to_another_folder(running):
         (here / f"{name}.txt").write_text(f"{name}1\n{name}2\n")
 
     def read(folder, *flags):
-        return column(running.read(pipeline({"type": "lines", "files": [f"{folder}/*.txt"]}, "shuffle"), *flags), "text")
+        return column(
+            running.read(pipeline({"type": "lines", "files": [f"{folder}/*.txt"]}, "shuffle"), *flags), "text"
+        )
 
     whole = read("here")
     first = read("here", "--take", 5, "--checkpoint", "at.json")

@@ -7,8 +7,8 @@ from clusters import TROUBLE, column, counting, pipeline, trouble
 
 def test_waits_say_what_they_are_for_and_end_when_it_comes(cluster):
     cluster.dispatcher().crash()
-    reader = cluster.reader(counting(1, trouble(sleep=0.5)), *TROUBLE)
-    reader.wait_for_log(f"waiting for the dispatcher at {cluster.address}")
+    reader = cluster.reader(counting(1, trouble(sleep=3)), *TROUBLE)
+    reader.wait_for_log(f"waiting for the dispatcher: cannot reach {cluster.address}")
     cluster.dispatcher()
     reader.wait_for_log("waiting for a worker: no worker is registered")
     worker = cluster.worker(*TROUBLE)
@@ -20,7 +20,9 @@ def test_the_timeout_names_what_was_missing(cluster):
     dispatcher = cluster.dispatcher()
     assert "no worker is registered" in cluster.reader(counting(5), "--timeout", 1).complaint()
     dispatcher.send_signal(signal.SIGSTOP)
-    assert f"{cluster.address}: it does not answer" in cluster.reader(counting(5), "--timeout", 0.3).complaint()
+    assert (
+        f"{cluster.address}: it does not answer" in cluster.reader(counting(5), "--timeout", 0.3).complaint()
+    )
     dispatcher.crash()
     assert cluster.address in cluster.reader(counting(5), "--timeout", 0.3).complaint()
 
@@ -45,4 +47,6 @@ def test_a_job_name_in_use_is_refused_with_the_difference(cluster):
     cluster.dispatcher()
     cluster.worker()
     cluster.reader(counting(10**6), "--job", "train", "--step-time", 60).lines(1)
-    assert "its seed is 0, not 1" in cluster.reader(counting(10**6), "--job", "train", "--seed", 1).complaint()
+    assert (
+        "its seed is 0, not 1" in cluster.reader(counting(10**6), "--job", "train", "--seed", 1).complaint()
+    )

@@ -100,9 +100,9 @@ static void warn(void *context, const char *message)
     trace("%s warns: %s", ((struct trainer *)context)->peer.name, message);
 }
 
-static const char *worker_name(void *context, uint64_t worker_id)
+static char *worker_name(void *context, uint64_t worker_id)
 {
-    return "a worker";
+    return xformat("%" PRIu64, worker_id);
 }
 
 static void record(struct trainer *trainer, span_vec *spans)

@@ -1,0 +1,134 @@
+#include "tests/unit/core/office.h"
+
+TestSuite(client_calls, .timeout = 30, .init = office_open, .fini = office_close);
+
+static const struct answer *client_call(enum call name, const void *request)
+{
+    return call(CLIENT_LINK, name, request);
+}
+
+Test(client_calls, get_data_service_config)
+{
+    const struct config *config = reply_in(client_call(CALL_GET_DATA_SERVICE_CONFIG, &(struct empty){}));
+    cr_assert_eq(config->worker_timeout_ms, TIMEOUT_MS);
+}
+
+Test(client_calls, get_workers_lists_the_live_ones)
+{
+    hire(1);
+    hire(2);
+    close_link(1);
+    const struct get_workers_reply *reply =
+        reply_in(client_call(CALL_GET_WORKERS, &(struct get_workers_request){0}));
+    cr_assert_eq(reply->workers.count, 1);
+    cr_assert_str_eq(reply->workers.items->address, "worker:2");
+}
+
+Test(client_calls, the_same_pipeline_gets_the_same_id_and_a_name_only_one)
+{
+    struct register_request respelt = {
+        "{\"ops\": [], \"source\": {\"stop\": 1000, \"start\": 0, \"type\": \"range\"}}"};
+    const struct dataset_name *dataset = reply_in(client_call(CALL_GET_OR_REGISTER_DATASET, &respelt));
+    cr_assert_str_eq(dataset->dataset_id, register_numbers());
+
+    reply_in(client_call(CALL_GET_OR_REGISTER_DATASET, &(struct register_request){NUMBERS, "train"}));
+    struct register_request other = {"{\"source\": {\"type\": \"range\", \"stop\": 1}}", "train"};
+    assert_refused(client_call(CALL_GET_OR_REGISTER_DATASET, &other), FEEDLINE_MISMATCH, "another pipeline");
+    assert_refused(client_call(CALL_GET_OR_REGISTER_DATASET, &(struct register_request){"{}"}),
+                   FEEDLINE_INVALID, "source");
+}
+
+Test(client_calls, metadata_comes_with_the_first_plan)
+{
+    struct dataset_name dataset = {register_numbers()};
+    const struct metadata *metadata = reply_in(client_call(CALL_GET_DATA_SERVICE_METADATA, &dataset));
+    cr_assert_eq(metadata->cardinality, UNKNOWN);
+    planned_job();
+    metadata = reply_in(client_call(CALL_GET_DATA_SERVICE_METADATA, &dataset));
+    cr_assert_eq(metadata->cardinality, 1000);
+    cr_assert_str_eq(metadata->fields, "{\"id\":{}}");
+}
+
+static uint64_t job_for(struct job_request request)
+{
+    return ((const struct job_name *)reply_in(client_call(CALL_GET_OR_CREATE_JOB, &request)))->job_id;
+}
+
+Test(client_calls, equal_settings_share_a_job_and_a_name_allows_no_others)
+{
+    const char *dataset = register_numbers();
+    uint64_t job = job_for((struct job_request){dataset, "", 1, 2});
+    cr_assert_eq(job_for((struct job_request){dataset, "", 1, 2}), job);
+    cr_assert_neq(job_for((struct job_request){dataset, "", 2, 2}), job);
+    job_for((struct job_request){dataset, "train", 1, 2});
+    assert_refused(client_call(CALL_GET_OR_CREATE_JOB, &(struct job_request){dataset, "train", 1, 4}),
+                   FEEDLINE_MISMATCH, "its world size is 2, not 4");
+}
+
+Test(client_calls, joining_twice_is_joining_once)
+{
+    uint64_t job = planned_job();
+    struct join_reply first = join(job, 7, 0), again = join(job, 7, 0), other = join(job, 8, 0);
+    cr_assert_eq(again.client_id, first.client_id);
+    cr_assert_neq(other.client_id, first.client_id);
+    cr_assert_eq(other.iteration_id, first.iteration_id);
+    cr_assert_eq(machine_num_active_iterations(machine), 1);
+}
+
+Test(client_calls, a_heartbeat_is_held_until_there_is_news)
+{
+    uint64_t client = join(planned_job(), 7, 0).client_id;
+    struct client_heartbeat beat = {client, 1000, view_of(client)->version};
+    const struct answer *held = client_call(CALL_CLIENT_HEARTBEAT, &beat);
+    cr_assert_not(held->has_come);
+    ask_for_splits(1, 1);
+    const struct client_view *view = reply_in(held);
+    cr_assert_eq(view->assignments.count, 1);
+    cr_assert_eq(view->assignments.items->workers.items[0], 1);
+    cr_assert_eq(view->length, 1000);
+}
+
+Test(client_calls, any_call_renews_and_the_last_lapse_reaps)
+{
+    uint64_t client = join(planned_job(), 7, 3000).client_id;
+    pass_time(2999);
+    reply_in(client_call(CALL_MAYBE_REMOVE_TASK, &(struct remove_task_request){client, 99}));
+    pass_time(2999);
+    cr_assert_eq(machine_num_active_iterations(machine), 1);
+    pass_time(100);
+    cr_assert_eq(machine_num_active_iterations(machine), 0);
+    cr_assert_str_eq(exported("iterations", "state"), "reaped");
+    assert_refused(client_call(CALL_CLIENT_HEARTBEAT, &(struct client_heartbeat){client, 1000}),
+                   FEEDLINE_NOT_FOUND, "may have been reaped, or the dispatcher may have restarted");
+}
+
+Test(client_calls, a_keep_alive_of_zero_never_lapses)
+{
+    join(planned_job(), 7, 0);
+    close_link(CLIENT_LINK);
+    pass_time((uint64_t)1 << 40);
+    cr_assert_eq(machine_num_active_iterations(machine), 1);
+}
+
+Test(client_calls, a_release_finishes_the_iteration_and_time_prunes_it)
+{
+    uint64_t client = join(planned_job(), 7, 0).client_id;
+    reply_in(client_call(CALL_RELEASE_ITERATION_CLIENT, &(struct release_request){client}));
+    pass_time(RETENTION_MS - 1);
+    cr_assert_str_eq(exported("iterations", "state"), "finished");
+    pass_time(100);
+    cr_assert_null(exported("iterations", "state"));
+    cr_assert_null(exported("jobs", "id"));
+}
+
+Test(client_calls, maybe_remove_task_moves_a_workers_splits_and_says_when_none_is_left)
+{
+    uint64_t client = join(planned_job(), 7, 0).client_id;
+    ask_for_splits(1, 1);
+    reply_in(client_call(CALL_MAYBE_REMOVE_TASK, &(struct remove_task_request){client, 1, "no route"}));
+    cr_assert_str_eq(view_of(client)->obstacle, "no worker can be used: no route");
+    hire(2);
+    const struct get_split_reply *orders = reply_in(ask_for_splits(2, 1));
+    cr_assert_eq(orders->leases.items->split.start, 0);
+    cr_assert_eq(view_of(client)->assignments.items->workers.items[0], 2);
+}

@@ -1,0 +1,100 @@
+#include "tests/unit/core/office.h"
+
+TestSuite(worker_calls, .timeout = 30, .init = office_open, .fini = office_close);
+
+static struct lease lease_one(uint64_t worker_id)
+{
+    const struct get_split_reply *orders = reply_in(ask_for_splits(worker_id, 1));
+    cr_assert_eq(orders->leases.count, 1);
+    return orders->leases.items[0];
+}
+
+Test(worker_calls, get_dataset_def)
+{
+    const struct dataset_def *definition =
+        reply_in(call(1, CALL_GET_DATASET_DEF, &(struct dataset_name){register_numbers()}));
+    cr_assert_str_eq(definition->pipeline, "{\"source\":{\"stop\":1000,\"type\":\"range\"}}");
+    assert_refused(call(1, CALL_GET_DATASET_DEF, &(struct dataset_name){"other"}), FEEDLINE_NOT_FOUND,
+                   "\"other\"");
+}
+
+Test(worker_calls, get_split_is_held_until_a_client_needs_one)
+{
+    uint64_t job = planned_job();
+    const struct answer *held = ask_for_splits(1, 2);
+    cr_assert_not(held->has_come);
+    join(job, 7, 0);
+    const struct get_split_reply *orders = reply_in(held);
+    cr_assert_eq(orders->leases.count, 2);
+    cr_assert_eq(orders->leases.items[1].split.start, orders->leases.items[0].split.count);
+}
+
+Test(worker_calls, worker_update_sizes_the_later_splits)
+{
+    join(planned_job(), 7, 0);
+    struct lease first = lease_one(1);
+    struct split_report report = {{first.task.iteration_id, 0, first.split.count},
+                                  .elapsed_ns = first.split.count * 200000};
+    reply_in(call(1, CALL_WORKER_UPDATE, &(struct worker_update){1, .finished = {&report, 1}}));
+    cr_assert_eq(lease_one(1).split.count, 100);
+}
+
+Test(worker_calls, a_heartbeat_reconciles_tasks)
+{
+    struct join_reply client = join(planned_job(), 7, 0);
+    lease_one(1);
+    struct worker_heartbeat beat = {{1, "worker:1"}, .iterations = {(uint64_t[]){12345}, 1}};
+    const struct worker_orders *orders = reply_in(call(1, CALL_WORKER_HEARTBEAT, &beat));
+    cr_assert_eq(orders->start.items->iteration_id, client.iteration_id);
+    cr_assert_eq(orders->end.items[0], 12345);
+
+    beat.iterations.items[0] = client.iteration_id;
+    const struct answer *held = call(1, CALL_WORKER_HEARTBEAT, &beat);
+    cr_assert_not(held->has_come);
+    call(CLIENT_LINK, CALL_RELEASE_ITERATION_CLIENT, &(struct release_request){client.client_id});
+    orders = reply_in(held);
+    cr_assert_eq(orders->end.items[0], client.iteration_id);
+}
+
+Test(worker_calls, a_silent_worker_is_lost_and_its_split_leased_again)
+{
+    join(planned_job(), 7, 0);
+    struct lease first = lease_one(1);
+    pass_time(TIMEOUT_MS - 1);
+    cr_assert_str_eq(exported("workers", "state"), "alive");
+    pass_time(100);
+    cr_assert_str_eq(exported("workers", "state"), "lost");
+    assert_refused(ask_for_splits(1, 1), FEEDLINE_NOT_FOUND, "not registered");
+    hire(2);
+    cr_assert_eq(lease_one(2).split.start, first.split.start);
+}
+
+/* Leases the first split to each worker in turn, whose link then breaks. */
+static void cut_off_three_workers(bool they_come_back)
+{
+    for (uint64_t worker = 1; worker <= 3; worker++) {
+        if (worker > 1)
+            hire(worker);
+        pass_time(1000);
+        cr_assert_eq(lease_one(worker).split.start, 0);
+        close_link(worker);
+        if (they_come_back)
+            hire(worker);
+    }
+}
+
+Test(worker_calls, a_third_death_fails_the_iteration)
+{
+    uint64_t client = join(planned_job(), 7, 0).client_id;
+    cut_off_three_workers(false);
+    cr_assert_not_null(
+        strstr(view_of(client)->fault.message, "three workers died computing positions 0 to 15"));
+    cr_assert_str_eq(exported("iterations", "state"), "failed");
+}
+
+Test(worker_calls, a_worker_that_comes_back_had_not_died)
+{
+    uint64_t client = join(planned_job(), 7, 0).client_id;
+    cut_off_three_workers(true);
+    cr_assert_eq(view_of(client)->fault.status, FEEDLINE_OK);
+}
