@@ -5,7 +5,7 @@
 #     sbatch --nodes 4 --cpus-per-task 32 slurm.sh srun --overlap python train.py
 #
 # WORKER_THREADS is how many of each node's cores go to its worker: by default, half. For pipelines with
-# Python functions, set WORKER to "python -m feedline.worker".
+# Python functions, set WORKER to "python -m feedline.worker --import my_project".
 #
 #SBATCH --job-name feedline
 #SBATCH --ntasks-per-node 1
