@@ -65,5 +65,6 @@ MESSAGE(stream_report, STREAM_REPORT)
     ONE(4, u64, since_ms)                                                 \
     ONE(5, flag, contended) /* another client wants records */            \
     ONE(6, flag, dry)       /* there is nothing to deal */                \
-    ONE(7, flag, finished)  /* and nobody holds any */
+    ONE(7, flag, finished)  /* and nobody holds any */                    \
+    MANY(8, id, lost)       /* the workers that were lost lately */
 MESSAGE(stream_view, STREAM_VIEW)

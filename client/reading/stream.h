@@ -20,7 +20,8 @@ struct known_shard {
     char *id, *parents[2];
     bool is_listed, is_closed, has_child;
     bool is_readable, is_idle;
-    bool is_over; /* there is no more to fetch in this epoch */
+    bool is_over;                  /* there is no more to fetch in this epoch */
+    uint64_t asked_worker, deaths; /* since a worker last answered for it */
     UT_hash_handle hh;
 };
 
@@ -81,6 +82,8 @@ struct stream_checkpoint stream_save(const struct stream *stream, struct arena *
 void stream_rewind(struct stream *stream, const struct stream_checkpoint *saved);
 
 /* stream_fetches.c */
+/* Fails the stream if a record seems to kill every worker that is asked for it. */
+void stream_count_deaths(struct stream *stream, const id_list *lost);
 void stream_advance(struct reading *reading, struct pass *pass);
 void stream_fetched(struct reading *reading, struct pass *pass, struct stub stub, struct cargo *cargo,
                     const feedline_error *error);

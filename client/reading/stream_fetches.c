@@ -8,6 +8,9 @@ enum {
     FETCH_GROWTH = 16,
     LARGEST_FETCH_RECORDS = 16384,
 
+    /* More than for a split, since merely waiting on a worker as it dies counts too. */
+    MOST_DEATHS = 5,
+
     FIRST_NOTE_MS = 2000,
     FIRST_THROTTLING_NOTE_MS = 10000,
     NOTE_INTERVAL_MS = 30000,
@@ -33,6 +36,8 @@ static void fetch(struct reading *reading, const struct pass *pass, struct lane 
     lane->worker_id = stub.worker_id = worker_of(stream, pass, lane);
     lane->sequence = stub.sequence;
     struct fetch request = {pass->job_id, pass->iteration_id, pass->epoch, .stream.most = most};
+    if (lane->shard)
+        lane->shard->asked_worker = lane->worker_id;
     if (lane->shard)
         request.stream = (struct stream_fetch){most,
                                                lane->shard->id,
@@ -70,6 +75,23 @@ static void give_up_if_moved(const struct stream *stream, const struct pass *pas
 {
     if (lane->sequence && lane->worker_id != worker_of(stream, pass, lane))
         lane->sequence = 0;
+}
+
+void stream_count_deaths(struct stream *stream, const id_list *lost)
+{
+    VEC_EACH (id, lost) {
+        VEC_EACH (lane, &stream->lanes) {
+            struct known_shard *shard = (*lane)->shard;
+            const char *sequence = (*lane)->fetched.sequence;
+            if (shard->asked_worker != *id)
+                continue;
+            shard->asked_worker = 0;
+            if (++shard->deaths >= MOST_DEATHS)
+                error_set(&stream->fault, FEEDLINE_FAILED,
+                          "%d workers in a row died when asked for the records of shard %s after %s",
+                          MOST_DEATHS, shard->id, *sequence ? sequence : "its start");
+        }
+    }
 }
 
 static void time_short_batch(struct reading *reading)
@@ -149,6 +171,7 @@ static void take_records(struct reading *reading, struct pass *pass, struct lane
     bool is_drained = outcome->caught_up && !stream_is_endless(reading) && !lane->shard->is_closed;
     measure(stream, pass, cargo);
     note_skips(reading, pass, &cargo->outcome);
+    lane->shard->asked_worker = lane->shard->deaths = 0;
     lane->shard->is_idle = outcome->caught_up;
     lane->fetched = is_drained && lane->claim_id ? lane->until : bookmark_at(outcome->end);
     if (cargo->block.rows)

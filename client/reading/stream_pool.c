@@ -24,6 +24,7 @@ void stream_take_view(struct reading *reading, const struct stream_view *view)
     stream->workers.count = 0;
     VEC_EACH (id, &view->workers)
         VEC_PUSH(&stream->workers, *id);
+    stream_count_deaths(stream, &view->lost);
     if (!reading->options.job.pool)
         return;
 

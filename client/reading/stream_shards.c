@@ -154,8 +154,9 @@ void stream_rewind(struct stream *stream, const struct stream_checkpoint *saved)
     stream_dequeue(stream, NULL);
     VEC_EACH (lane, &stream->lanes)
         free(*lane);
-    while (stream->shards)
-        forget_shard(stream, stream->shards);
+    struct known_shard *shard, *following;
+    HASH_ITER (hh, stream->shards, shard, following)
+        forget_shard(stream, shard);
     VEC_FREE(&stream->lanes);
     VEC_FREE(&stream->queue);
     VEC_FREE(&stream->workers);
@@ -164,7 +165,8 @@ void stream_rewind(struct stream *stream, const struct stream_checkpoint *saved)
         return;
     stream->is_pinned = saved->known;
     stream->since_ms = saved->since_ms;
-    VEC_EACH (shard, &saved->shards)
-        stream_add_lane(stream, &(struct stream_claim){0, shard->shard, shard->position, STREAM_END})
-            ->shard->is_over = shard->position.ended;
+    VEC_EACH (place, &saved->shards) {
+        struct stream_claim rest = {0, place->shard, place->position, STREAM_END};
+        stream_add_lane(stream, &rest)->shard->is_over = place->position.ended;
+    }
 }

@@ -7,8 +7,10 @@
 #include "common/stream.h"
 #include "dispatcher/machine/state.h"
 
-/* A client that is this late with a heartbeat does not hold up the shards' tails. */
-enum { LATE_MS = 2000 };
+enum {
+    LATE_MS = 2000, /* a client that is this late with a heartbeat does not hold up the shards' tails */
+    LATELY_MS = 10000,
+};
 
 struct stretch {
     uint64_t id;
@@ -194,17 +196,20 @@ static int compare_ids(const void *a, const void *b)
 }
 
 /* Every client spreads the shards over this list in the same way, so each has one worker that polls it. */
-static id_list list_workers(struct machine *machine, struct iteration *iteration)
+static void list_workers(struct machine *machine, struct iteration *iteration, struct stream_view *view)
 {
-    id_list ids = {arena_zeroed(&machine->outbox.arena, HASH_COUNT(machine->workers), sizeof *ids.items)};
+    id_list *usable = &view->workers, *lost = &view->lost;
+    usable->items = arena_zeroed(&machine->outbox.arena, HASH_COUNT(machine->workers), sizeof *usable->items);
+    lost->items = arena_zeroed(&machine->outbox.arena, HASH_COUNT(machine->workers), sizeof *lost->items);
     HASH_EACH (worker, machine->workers) {
+        if (worker->state == WORKER_LOST && worker->since_ms + LATELY_MS > machine->now_ms)
+            lost->items[lost->count++] = worker->info.id;
         if (!worker->link || worker->state != WORKER_ALIVE || !worker_suits(machine, worker, iteration))
             continue;
         task_ensure(machine, iteration, worker);
-        ids.items[ids.count++] = worker->info.id;
+        usable->items[usable->count++] = worker->info.id;
     }
-    qsort(ids.items, ids.count, sizeof *ids.items, compare_ids);
-    return ids;
+    qsort(usable->items, usable->count, sizeof *usable->items, compare_ids);
 }
 
 struct stream_view stream_view_for(struct machine *machine, const struct client *client)
@@ -215,12 +220,12 @@ struct stream_view stream_view_for(struct machine *machine, const struct client 
     struct arena *arena = &machine->outbox.arena;
     size_t count = HASH_COUNT(iteration->stream.stretches);
     struct stream_view view = {
-        .workers = list_workers(machine, iteration),
         .claims.items = arena_zeroed(arena, count, sizeof(struct stream_claim)),
         .ended.items = arena_zeroed(arena, count, sizeof(char *)),
         .since_ms = iteration->stream.since_ms,
         .dry = true,
     };
+    list_workers(machine, iteration, &view);
     HASH_EACH (stretch, iteration->stream.stretches) {
         if (stretch->position.ended)
             view.ended.items[view.ended.count++] = stretch->shard;

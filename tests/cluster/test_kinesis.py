@@ -13,7 +13,7 @@ from datetime import datetime, timedelta, timezone
 import numpy as np
 import pytest
 from certificates import issue
-from clusters import batch, column, pipeline, wait_until
+from clusters import TROUBLE, batch, column, pipeline, trouble, wait_until
 from scripted_kinesis import Kinesis, ServiceError, aggregate
 from streams import NUMBERS, backlog, data_of, live, numbers, rest, source, take
 
@@ -135,10 +135,8 @@ def test_one_failing_shard_ends_the_run_after_the_timeout(cluster, kinesis):
     cluster.dispatcher()
     cluster.worker()
     log = cluster.reader(live(), "--timeout", 0.8).complaint()
-    assert (
-        f"gave up after trying for 0.8 s: stream clicks, shard {broken.id}: GetShardIterator: InternalFailure: oops"
-        in log
-    )
+    assert f"gave up after trying for 0.8 s: stream clicks, shard {broken.id}: " in log
+    assert "GetShardIterator: InternalFailure: oops" in log
 
 
 def test_a_lasting_fault_comes_after_the_records_before_it(cluster, kinesis):
@@ -416,3 +414,17 @@ def test_a_worker_stops_polling_when_its_reader_leaves(cluster, kinesis):
 
 def test_a_stream_has_no_snapshot(cluster, kinesis):
     assert "cannot be saved as a snapshot" in cluster.feedline("snapshot", backlog(), "saved").complaint(2)
+
+
+@pytest.mark.heavy
+def test_a_record_that_kills_workers_ends_the_run(cluster, kinesis):
+    (shard,) = kinesis.add_shards(1)
+    kinesis.put(shard, [1])
+    cluster.dispatcher()
+    workers = [cluster.worker(*TROUBLE) for _ in range(7)]
+    reader = cluster.reader(live(*NUMBERS, {"op": "rename", "fields": {"data": "id"}}, trouble(crash_at=13)))
+    reader.lines(1)
+    kinesis.put(shard, [13])
+    where = f"shard {shard.id} after {shard.records[0]['SequenceNumber']}"
+    assert f"5 workers in a row died when asked for the records of {where}" in reader.complaint()
+    assert sum(worker.poll() is None for worker in workers) == 2

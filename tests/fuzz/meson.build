@@ -8,6 +8,7 @@ fuzz_targets = {
     files(example_dir / 'feature.c', example_dir / 'feature_map.c', example_dir / 'parse_example.c'),
     [declare_dependency(link_with: worker_objects), worker_deps],
   ],
+  'kpl': [files(sources_dir / 'kinesis/kpl.c'), [common]],
   'npy': [files(sources_dir / 'npy_header.c', sources_dir / 'npy_items.c'), [common]],
   'snapshot': [
     files('../../common/block.c', '../../common/manifest.c', '../../worker/engine/setup.c',

@@ -29,7 +29,7 @@ def test_the_reference_follows_the_schema():
     assert writer["PAGE"].read_text() == writer["current_page"](), "run python docs/write_reference.py"
 
 
-@pytest.mark.parametrize("page", ["pipelines", "text-formats", "binary-formats", "images"])
+@pytest.mark.parametrize("page", ["pipelines", "text-formats", "binary-formats", "images", "kinesis"])
 def test_the_manuals_examples_pass_a_standard_validator(page):
     jsonschema.Draft202012Validator.check_schema(SCHEMA)
     blocks = re.findall(r"```json\n(.*?)```", (ROOT / f"docs/{page}.md").read_text(), re.DOTALL)

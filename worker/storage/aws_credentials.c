@@ -83,19 +83,6 @@ static bool collect(pid_t pid, int from, const atomic_bool *cancelled, char *out
     return false;
 }
 
-/* RFC 3339. */
-static bool parse_time(const char *text, uint64_t *wall_ms)
-{
-    struct tm time = {0}, zone = {0};
-    const char *rest = strptime(text, "%Y-%m-%dT%H:%M:%S", &time);
-    if (rest && *rest == '.')
-        rest += 1 + strspn(rest + 1, "0123456789");
-    if (rest && *rest)
-        rest = strptime(rest, "%z", &zone);
-    *wall_ms = (uint64_t)MAX(timegm(&time) - zone.tm_gmtoff, 0) * 1000;
-    return rest && !*rest;
-}
-
 static feedline_status parse_output(const char *output, struct aws_credentials *found, feedline_error *error)
 {
     json_auto_t *reply = json_loads(output, 0, NULL);
@@ -105,7 +92,7 @@ static feedline_status parse_output(const char *output, struct aws_credentials *
     if (json_integer_at(reply, "Version") != 1 || text_is_empty(key_id) || text_is_empty(secret))
         return FAIL(error, FEEDLINE_DENIED,
                     "it must print JSON with Version 1, AccessKeyId and SecretAccessKey");
-    if (expiration && !parse_time(expiration, &expires))
+    if (expiration && !clock_parse(expiration, &expires))
         return FAIL(error, FEEDLINE_DENIED, "its Expiration is not a time such as 2030-01-31T12:00:00Z");
     *found = make(key_id, secret, json_text_at(reply, "SessionToken"), expires);
     return FEEDLINE_OK;
