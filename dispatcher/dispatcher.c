@@ -68,10 +68,10 @@ static void commit(struct dispatcher *dispatcher, uint64_t now_ms)
 static void send_reply(struct dispatcher *dispatcher, const struct reply *reply, bool is_stored)
 {
     feedline_error error;
-    if (!reply->message)
-        error_set(&error, (feedline_status)reply->fault.status, "%s", reply->fault.message);
-    else if (reply->needs_commit && !is_stored)
+    if (reply->needs_commit && !is_stored)
         error_set(&error, FEEDLINE_IO, "%s", dispatcher->disk_fault.message);
+    else if (!reply->message)
+        error_set(&error, (feedline_status)reply->fault.status, "%s", reply->fault.message);
     if (reply->message && (is_stored || !reply->needs_commit))
         rpc_reply(dispatcher->server, reply->ticket, reply->message);
     else

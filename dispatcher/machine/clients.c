@@ -243,8 +243,11 @@ void on_RELEASE_ITERATION_CLIENT(struct machine *machine, struct rpc_ticket tick
                                  const struct release_request *request)
 {
     struct client *client = client_calling(machine, ticket, request->client_id);
-    if (!client)
+    if (!client) {
+        /* It may be trying again after a failed commit, and will take this answer for success. */
+        VEC_LAST(&machine->outbox.replies).needs_commit = true;
         return;
+    }
     struct iteration *iteration = client->iteration;
     const struct job_request *settings = &iteration->job->settings;
     pool_acknowledge(machine, client, request->done);

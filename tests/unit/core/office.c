@@ -28,7 +28,7 @@ void pass_time(uint64_t ms)
         void *copy = reply->message ? arena_alloc(&arena, type->size) : NULL;
         if (copy)
             message_copy(type, reply->message, &arena, copy);
-        *answer = (struct answer){true, copy};
+        *answer = (struct answer){true, reply->needs_commit, copy};
         message_copy(&fault_type, &reply->fault, &arena, &answer->fault);
     }
     outbox_clear_replies(outbox);

@@ -11,7 +11,7 @@ enum { TIMEOUT_MS = 10000, RETENTION_MS = 60000, CLIENT_LINK = 100 }; /* a worke
 
 /* Filled in when the machine answers, which for a held call is later. */
 struct answer {
-    bool has_come;
+    bool has_come, needs_commit;
     const void *reply;
     struct fault fault;
 };

@@ -132,3 +132,12 @@ Test(client_calls, maybe_remove_task_moves_a_workers_splits_and_says_when_none_i
     cr_assert_eq(orders->leases.items->split.start, 0);
     cr_assert_eq(view_of(client)->assignments.items->workers.items[0], 2);
 }
+
+Test(client_calls, a_repeated_release_is_answered_only_once_the_first_is_stored)
+{
+    struct release_request release = {join(planned_job(), 7, 0).client_id};
+    cr_assert(client_call(CALL_RELEASE_ITERATION_CLIENT, &release)->needs_commit);
+    const struct answer *again = client_call(CALL_RELEASE_ITERATION_CLIENT, &release);
+    assert_refused(again, FEEDLINE_NOT_FOUND, "there is no client");
+    cr_assert(again->needs_commit);
+}
