@@ -8,7 +8,7 @@
 #define WHOLE_BATCH_NS 500e6
 #define WHOLE_BATCH_BYTES (128 * MIB)
 /* A batch that is slower still arrives no sooner for being cut finer than this. */
-#define PART_OF_BATCH_NS 100e6
+#define PART_OF_BATCH_NS 200e6
 /* From this size of batch, a split holds one step at most, so that workers need not gather a rank's rows. */
 #define HEAVY_BATCH_BYTES (256 * KIB)
 /* Computing is this much dearer than the memory that would save it. */
@@ -42,6 +42,17 @@ static uint64_t positions_within(const struct job *job, double ns, uint64_t byte
     return (uint64_t)MAX(MIN(by_time, by_bytes), 1);
 }
 
+/* All of it, or else a half, a quarter and so on: workers can reuse their buffers only if sizes repeat. */
+static uint64_t part_of_batch(const struct job *job, uint64_t room)
+{
+    uint64_t size = job->dataset->batch;
+    if (size <= positions_within(job, WHOLE_BATCH_NS, MIN(WHOLE_BATCH_BYTES, room)))
+        return size;
+    while (size > positions_within(job, PART_OF_BATCH_NS, MIN(TARGET_BYTES, room)))
+        size = howmany(size, 2);
+    return size;
+}
+
 uint64_t split_size(const struct machine *machine, const struct client *client)
 {
     const struct job *job = client->iteration->job;
@@ -50,10 +61,8 @@ uint64_t split_size(const struct machine *machine, const struct client *client)
         return FIRST_SIZE;
     uint64_t room = MIN(client->prefetch, machine->least_memory) / 3;
     uint64_t size = positions_within(job, TARGET_NS, MIN(TARGET_BYTES, room));
-    if (size < batch && batch <= positions_within(job, WHOLE_BATCH_NS, MIN(WHOLE_BATCH_BYTES, room)))
-        size = batch;
-    else if (size < batch)
-        size = positions_within(job, PART_OF_BATCH_NS, MIN(TARGET_BYTES, room));
+    if (size < batch)
+        size = part_of_batch(job, room);
     if (step > batch && job->cost.position_bytes * (double)batch >= HEAVY_BATCH_BYTES)
         size = MIN(size, step);
     return MIN(size, MIN(job->cost.largest_count * GROWTH, MAX(LARGEST_SIZE, batch)));
