@@ -132,6 +132,7 @@ static feedline_status source_open(void *state, const feedline_listing *listing,
                                    feedline_error *error)
 {
     struct step *step = state;
+    adopt_thread();
     ENTER_PYTHON;
     step->listing = listing_lend(host, listing);
     OWNED PyObject *result =

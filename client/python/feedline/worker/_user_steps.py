@@ -69,6 +69,8 @@ class _UserStep:
 
 
 class Indexable(_UserStep, Source):
+    _only_lists = False
+
     def _load(self) -> Any:
         found = super()._load()
         items = found() if callable(found) and not is_indexable(found) else found
@@ -83,6 +85,12 @@ class Indexable(_UserStep, Source):
 
     def list_shards(self, listing: core.Listing) -> None:
         listing.add_shard(self._settings["length"] if "length" in self._settings else len(self._loaded()))
+        self._only_lists = True
+
+    def open(self, listing: core.Listing) -> None:
+        """Imports take seconds, which the dispatcher would take for the cost of the first items."""
+        if not self._only_lists:
+            self._loaded()
 
     def read(self, shard: int, number: int, key: int) -> Values:
         item = _call_seeded(key, self._loaded().__getitem__, number)
