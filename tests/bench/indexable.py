@@ -99,7 +99,7 @@ def trial(loader, seconds):
     torch.set_num_threads(1)
     stream = batches(loader)
     next(stream)
-    for span in (seconds * 2 / 3, seconds):  # the first lets every worker start, and drains what was prefetched
+    for span in (seconds * 2 / 3, seconds):  # the first lets every worker start
         count, cpu, start = 0, cpu_seconds(os.getpid()), time.perf_counter()
         while (elapsed := time.perf_counter() - start) < span:
             images, labels = next(stream)
