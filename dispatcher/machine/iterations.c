@@ -114,6 +114,10 @@ struct iteration *iteration_for(struct machine *machine, struct job *job, uint64
     if (iteration && iteration->state == ITERATION_ACTIVE)
         return iteration;
     if (iteration) {
+        /* The clients that saw it fail have claims, but no longer their slots: they must join again. */
+        struct client *client;
+        DL_FOREACH (iteration->clients, client)
+            client_detach(machine, client);
         delist(machine, iteration);
         iteration->state = ITERATION_ACTIVE;
         iteration->ended_ms = 0;

@@ -82,17 +82,21 @@ const char *register_numbers(void)
     return dataset->dataset_id;
 }
 
-uint64_t planned_job(void)
+uint64_t plan_job(const struct job_request *request)
 {
     hire(1);
-    const struct job_name *job = reply_in(call(CLIENT_LINK, CALL_GET_OR_CREATE_JOB,
-                                               &(struct job_request){register_numbers(), .world_size = 1}));
+    const struct job_name *job = reply_in(call(CLIENT_LINK, CALL_GET_OR_CREATE_JOB, request));
     const struct get_split_reply *orders = reply_in(ask_for_splits(1, 1));
     cr_assert_eq(orders->chores.count, 1);
     struct chore_report report = {1, orders->chores.items->chore_id, .counts = {(uint64_t[]){1000}, 1},
                                   .facts = {.order.slice_stop = UNKNOWN, .fields = "{\"id\":{}}"}};
     reply_in(call(1, CALL_REPORT_CHORE, &report));
     return job->job_id;
+}
+
+uint64_t planned_job(void)
+{
+    return plan_job(&(struct job_request){register_numbers(), .world_size = 1});
 }
 
 struct join_reply join(uint64_t job_id, uint64_t token, uint64_t keep_alive_ms)

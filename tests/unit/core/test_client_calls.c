@@ -141,3 +141,18 @@ Test(client_calls, a_repeated_release_is_answered_only_once_the_first_is_stored)
     assert_refused(again, FEEDLINE_NOT_FOUND, "there is no client");
     cr_assert(again->needs_commit);
 }
+
+Test(client_calls, a_failed_pool_that_is_joined_again_has_its_old_clients_join_again)
+{
+    uint64_t job = plan_job(&(struct job_request){register_numbers(), "pool", .world_size = 1, .pool = true});
+    uint64_t slow = join(job, 7, 0).client_id, failing = join(job, 8, 0).client_id;
+    ask_for_splits(1, 1);
+    const struct client_view *view =
+        reply_in(call(CLIENT_LINK, CALL_CLIENT_HEARTBEAT, &(struct client_heartbeat){slow, 2, .wanted = 1}));
+    cr_assert_eq(view->assignments.count, 1);
+    reply_in(call(CLIENT_LINK, CALL_RELEASE_ITERATION_CLIENT,
+                  &(struct release_request){failing, .fault = {FEEDLINE_IO, "storage is away"}}));
+    join(job, 9, 0);
+    /* Otherwise it has no fault to report, and waits for ever for a split that nobody computes. */
+    cr_assert_eq(view_of(slow)->joined, 0);
+}
