@@ -46,6 +46,22 @@ uint64_t job_length(const struct job *job)
     return UNKNOWN;
 }
 
+static void lease_errand(struct machine *machine, struct errand *errand, struct worker *worker)
+{
+    DL_APPEND(worker->errands, errand);
+    VEC_PUSH(&worker->news.chores, errand->chore);
+    worker->capacity.slots--;
+    worker->alone = is_suspect(&errand->deaths);
+    QUEUE_REMOVE(machine->ready_workers, worker, ready_prev, ready_next); /* to the back */
+    worker_touch(machine, worker);
+}
+
+void errand_lease_again(struct machine *machine, struct errand *errand, struct worker *worker)
+{
+    DL_DELETE(machine->unleased_errands, errand);
+    lease_errand(machine, errand, worker);
+}
+
 void chore_lease(struct machine *machine, struct job *job, struct worker *worker)
 {
     struct errand *errand = NEW(struct errand);
@@ -59,22 +75,26 @@ void chore_lease(struct machine *machine, struct job *job, struct worker *worker
     if (job->scan_next == job->scan_queue.count)
         job->scan_next = job->scan_queue.count = 0;
 
-    DL_APPEND(worker->errands, errand);
-    VEC_PUSH(&worker->news.chores, errand->chore);
-    worker->capacity.slots--;
-    worker_touch(machine, worker);
+    lease_errand(machine, errand, worker);
     QUEUE_REMOVE(machine->needy_jobs, job, needy_prev, needy_next);
     update_need(machine, job);
 }
 
-static void end_errand(struct worker *worker, struct errand *errand)
+static void free_errand(struct errand **list, struct errand *errand)
+{
+    DL_DELETE(*list, errand);
+    VEC_FREE(&errand->chore.shards);
+    free(errand);
+}
+
+static void end_errand(struct machine *machine, struct worker *worker, struct errand *errand)
 {
     for (size_t i = 0; i < worker->news.chores.count; i++)
         if (worker->news.chores.items[i].chore_id == errand->chore.chore_id)
             VEC_REMOVE(&worker->news.chores, i, 1);
-    DL_DELETE(worker->errands, errand);
-    VEC_FREE(&errand->chore.shards);
-    free(errand);
+    worker->alone &= !is_suspect(&errand->deaths);
+    worker_touch(machine, worker);
+    free_errand(&worker->errands, errand);
 }
 
 /* Puts what is left of a chore back, at the front of the queue. */
@@ -86,23 +106,20 @@ static void return_errand(struct machine *machine, struct worker *worker, struct
         if (job->counts.counts[shard] == UNKNOWN && job->scans[shard] == SCAN_WANTED)
             VEC_INSERT(&job->scan_queue, job->scan_next, shard);
     }
-    end_errand(worker, errand);
+    end_errand(machine, worker, errand);
     job_want_plan(machine, job);
-}
-
-void chores_take_back(struct machine *machine, struct worker *worker)
-{
-    while (worker->errands)
-        return_errand(machine, worker, worker->errands);
 }
 
 void job_forget_plan(struct machine *machine, struct job *job)
 {
+    struct errand *errand, *following;
+    DL_FOREACH_SAFE (machine->unleased_errands, errand, following)
+        if (errand->job == job)
+            free_errand(&machine->unleased_errands, errand);
     HASH_EACH (worker, job->planned || job->planning ? machine->workers : NULL) {
-        struct errand *errand, *following;
         DL_FOREACH_SAFE (worker->errands, errand, following)
             if (errand->job == job)
-                end_errand(worker, errand);
+                end_errand(machine, worker, errand);
     }
     QUEUE_REMOVE(machine->needy_jobs, job, needy_prev, needy_next);
     shard_counts_free(&job->counts);
@@ -191,6 +208,30 @@ static void take_report(struct machine *machine, const struct errand *errand,
     struct iteration *iteration;
     DL_FOREACH (job->active, iteration)
         iteration_touch_clients(machine, iteration);
+}
+
+static void condemn(struct machine *machine, const struct errand *errand)
+{
+    AUTO(free_pointer) char *message = culprit_describe_errand(errand);
+    VEC_EACH (shard, &errand->chore.shards)
+        errand->job->scans[*shard] = SCAN_FAILED;
+    take_report(machine, errand, &(struct chore_report){.fault = {FEEDLINE_FAILED, message}});
+}
+
+void chores_take_back(struct machine *machine, struct worker *worker, bool died)
+{
+    for (struct errand *errand; (errand = worker->errands);) {
+        if (died && !count_death(machine, &errand->deaths, worker->info.id)) {
+            /* It stays whole, so that it can be blamed. */
+            DL_DELETE(worker->errands, errand);
+            DL_APPEND(machine->unleased_errands, errand);
+            continue;
+        }
+        if (died)
+            condemn(machine, errand);
+        return_errand(machine, worker, errand);
+    }
+    worker->alone = false;
 }
 
 void on_REPORT_CHORE(struct machine *machine, struct rpc_ticket ticket, const struct chore_report *request)

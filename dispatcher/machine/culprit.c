@@ -1,22 +1,58 @@
-/* Naming the records of a split that keeps killing workers. No worker lived to do it. */
+/* Splits and chores that keep killing workers: counting the deaths, and naming the cause, which no worker
+ * lived to do. */
 #include <inttypes.h>
 #include <stdio.h>
 
 #include "dispatcher/machine/state.h"
 
-enum { MOST_RUNS_NAMED = 24 };
+enum {
+    /* Workers that are killed together must all be seen to be gone before the deciding try. */
+    SUSPECT_DELAY_MS = 300,
+    MOST_RUNS_NAMED = 24,
+};
 
-/* A shard has a file's name only where the source has one shard for each file. */
-static void print_run(FILE *out, const struct source_listing *source, struct record_place first,
-                      uint64_t count)
+bool is_suspect(const struct deaths *deaths)
 {
-    if (source && source->files.count == source->counts.count && first.shard < source->files.count)
-        fprintf(out, "%s ", source->files.items[first.shard].path);
+    return deaths->count == COUNT_OF(deaths->workers);
+}
+
+bool count_death(struct machine *machine, struct deaths *deaths, uint64_t worker_id)
+{
+    /* A worker that has come back had not died. */
+    for (size_t at = deaths->count; at-- > 0;) {
+        const struct worker *earlier = worker_find(machine, deaths->workers[at]);
+        if (deaths->workers[at] == worker_id || (earlier && earlier->link))
+            deaths->workers[at] = deaths->workers[--deaths->count];
+    }
+    if (is_suspect(deaths))
+        return true;
+    deaths->workers[deaths->count++] = worker_id;
+    if (is_suspect(deaths))
+        deaths->retry_ms = machine->now_ms + SUSPECT_DELAY_MS;
+    return false;
+}
+
+/* Each shard's file, or none unless the job has one source with one shard for each file. */
+static file_info_list shard_files(const struct job *job, struct arena *arena)
+{
+    struct job_listing listing;
+    feedline_error error;
+    bool has_names = message_decode(&job_listing_type, job->plan.listing.data, job->plan.listing.size, arena,
+                                    &listing, &error) == FEEDLINE_OK &&
+                     listing.sources.count == 1 &&
+                     listing.sources.items->files.count == listing.sources.items->counts.count;
+    return has_names ? listing.sources.items->files : (file_info_list){0};
+}
+
+static void print_run(FILE *out, file_info_list files, struct record_place first, uint64_t count)
+{
+    if (first.shard < files.count)
+        fprintf(out, "%s ", files.items[first.shard].path);
     fprintf(out, count > 1 ? "records %" PRIu64 " to %" PRIu64 : "record %" PRIu64, first.number,
             first.number + count - 1);
 }
 
-static void print_records(FILE *out, const struct unit *unit, const struct source_listing *source)
+static void print_records(FILE *out, const struct unit *unit, file_info_list files)
 {
     const struct job *job = unit->iteration->job;
     struct order order;
@@ -38,14 +74,14 @@ static void print_records(FILE *out, const struct unit *unit, const struct sourc
         if (!count)
             break;
         fputs(runs ? ", " : ": ", out);
-        print_run(out, source, first, count);
+        print_run(out, files, first, count);
     }
     if (position < end)
         fprintf(out, ", and %" PRIu64 " more", end - position);
     order_group_free(&cursor.group);
 }
 
-char *culprit_describe(struct machine *machine, const struct unit *unit)
+char *culprit_describe_unit(const struct unit *unit)
 {
     const struct job *job = unit->iteration->job;
     char *text = NULL;
@@ -55,15 +91,25 @@ char *culprit_describe(struct machine *machine, const struct unit *unit)
             "three workers died computing positions %" PRIu64 " to %" PRIu64
             ", so one of these records crashes them",
             unit->split.start, unit->split.start + unit->split.count - 1);
-
     AUTO(arena_free) struct arena arena = {0};
-    struct job_listing listing;
-    feedline_error error;
-    bool has_names = message_decode(&job_listing_type, job->plan.listing.data, job->plan.listing.size, &arena,
-                                    &listing, &error) == FEEDLINE_OK &&
-                     listing.sources.count == 1;
     if (!job->plan.facts.mixed)
-        print_records(out, unit, has_names ? listing.sources.items : NULL);
+        print_records(out, unit, shard_files(job, &arena));
     fclose(out);
     return text;
+}
+
+char *culprit_describe_errand(const struct errand *errand)
+{
+    const u64_list *shards = &errand->chore.shards;
+    if (!shards->count)
+        return xstrdup(
+            "three workers died setting up the pipeline and listing its files, so that crashes them");
+    AUTO(arena_free) struct arena arena = {0};
+    file_info_list files = shard_files(errand->job, &arena);
+    AUTO(vec_cleanup) text_list names = {0};
+    VEC_EACH (shard, shards)
+        VEC_PUSH(&names, *shard < files.count ? files.items[*shard].path
+                                              : arena_format(&arena, "shard %" PRIu64, *shard));
+    AUTO(free_pointer) char *list = text_join(names.items, names.count, ", ");
+    return xformat("three workers died indexing files, so one of these crashes them: %s", list);
 }

@@ -12,25 +12,49 @@ static bool is_idle(const struct worker *worker)
     return !worker->num_running && !worker->errands;
 }
 
-/* Returns false if a suspect is waiting for a worker to finish what it has, so that none may get more. */
-static bool lease_again(struct machine *machine, struct unit *unit)
+/* The choice of a worker for what another one had. */
+struct retry {
+    struct worker *worker;
+    bool holds_up_all; /* a suspect waits for a worker to finish what it has, so none may get more */
+};
+
+/* `unit` is NULL for a chore. */
+static struct retry plan_retry(struct machine *machine, const struct deaths *deaths, const struct job *job,
+                               const struct unit *unit)
 {
-    if (!is_due(machine, unit->retry_ms))
-        return true;
+    if (!machine->ready_workers || !is_due(machine, deaths->retry_ms))
+        return (struct retry){0};
     struct worker *worker, *best = NULL;
     DL_FOREACH2 (machine->ready_workers, worker, ready_next) {
-        if (holds(worker, unit) || !worker_suits(machine, worker, unit->iteration))
+        if (unit ? holds(worker, unit) || !worker_suits(machine, worker, unit->iteration)
+                 : !worker_suits_job(worker, job))
             continue;
-        if (!best || is_idle(worker))
-            best = worker;
         if (is_idle(worker))
-            break;
+            return (struct retry){worker};
+        best = best ? best : worker;
     }
-    if (best && unit_is_suspect(unit) && !is_idle(best))
-        return false;
-    if (best)
-        unit_lease(machine, unit, best);
-    return true;
+    return is_suspect(deaths) ? (struct retry){.holds_up_all = best} : (struct retry){best};
+}
+
+/* Returns whether anything else may be leased. */
+static bool lease_again(struct machine *machine)
+{
+    bool is_held_up = false;
+    struct unit *unit, *next_unit;
+    DL_FOREACH_SAFE (machine->unleased_units, unit, next_unit) {
+        struct retry retry = plan_retry(machine, &unit->deaths, unit->iteration->job, unit);
+        if (retry.worker)
+            unit_lease(machine, unit, retry.worker);
+        is_held_up |= retry.holds_up_all;
+    }
+    struct errand *errand, *next_errand;
+    DL_FOREACH_SAFE (machine->unleased_errands, errand, next_errand) {
+        struct retry retry = plan_retry(machine, &errand->deaths, errand->job, NULL);
+        if (retry.worker)
+            errand_lease_again(machine, errand, retry.worker);
+        is_held_up |= retry.holds_up_all;
+    }
+    return !is_held_up;
 }
 
 static bool lease_chore(struct machine *machine, struct job *job)
@@ -38,7 +62,6 @@ static bool lease_chore(struct machine *machine, struct job *job)
     struct worker *worker;
     DL_FOREACH2 (machine->ready_workers, worker, ready_next) {
         if (worker_suits_job(worker, job)) {
-            QUEUE_REMOVE(machine->ready_workers, worker, ready_prev, ready_next); /* to the back */
             chore_lease(machine, job, worker);
             return true;
         }
@@ -183,10 +206,7 @@ static void feed_starved(struct machine *machine)
 
 void schedule(struct machine *machine)
 {
-    bool may_lease = true;
-    struct unit *unit, *following;
-    DL_FOREACH_SAFE (machine->unleased_units, unit, following)
-        may_lease &= !machine->ready_workers || lease_again(machine, unit);
+    bool may_lease = lease_again(machine);
     do {
         while (machine->hungry_clients)
             feed_hungry(machine, machine->hungry_clients);

@@ -38,7 +38,7 @@ struct worker {
     struct capacity capacity;
     uint64_t num_running;
     struct worker_usage usage;
-    bool alone; /* it is trying a unit that killed two others, and gets nothing else */
+    bool alone; /* it is trying what killed two others, and gets nothing else */
     struct holding *holdings;
     struct errand *errands;
     struct task *tasks;
@@ -94,10 +94,17 @@ struct job {
     UT_hash_handle hh;
 };
 
+/* The workers that died while they had a unit or an errand. After two, it is a suspect. */
+struct deaths {
+    uint64_t workers[2], count;
+    uint64_t retry_ms;
+};
+
 struct errand {
     struct chore chore;
     struct job *job;
-    struct errand *prev, *next;
+    struct deaths deaths;
+    struct errand *prev, *next; /* among its worker's, or those whose worker died */
 };
 
 /* How far someone has walked an epoch, and what is known of the groups from there on. */
@@ -173,7 +180,7 @@ struct unit {
     VEC(struct client *) waiting;
     uint64_t first_rank;
     uint64_t idle_ms; /* since when nobody has waited for it */
-    uint64_t killed[2], num_killed, retry_ms;
+    struct deaths deaths;
     struct unit *prev, *next; /* among the units that need a worker */
 };
 
@@ -235,6 +242,7 @@ struct machine {
     struct dataset *idle_datasets;
     struct iteration *ended_iterations;
     struct unit *unleased_units;
+    struct errand *unleased_errands;
 
     uint64_t num_active, num_ended;
     uint64_t threads;      /* of the workers that can take work */
@@ -330,7 +338,8 @@ void job_want_all_counts(struct machine *machine, struct job *job);
 uint64_t job_length(const struct job *job);
 /* Gives the job's next chore to the worker. */
 void chore_lease(struct machine *machine, struct job *job, struct worker *worker);
-void chores_take_back(struct machine *machine, struct worker *worker);
+void errand_lease_again(struct machine *machine, struct errand *errand, struct worker *worker);
+void chores_take_back(struct machine *machine, struct worker *worker, bool died);
 /* Also ends its chores. */
 void job_forget_plan(struct machine *machine, struct job *job);
 
@@ -388,7 +397,6 @@ struct unit *unit_new(struct machine *machine, struct iteration *iteration, stru
 void unit_lease(struct machine *machine, struct unit *unit, struct worker *worker);
 /* Asks for a second worker. */
 void unit_hedge(struct machine *machine, struct unit *unit);
-bool unit_is_suspect(const struct unit *unit);
 void slot_add(struct machine *machine, struct client *client, struct slot slot);
 void slot_release(struct machine *machine, struct client *client, const struct slot *slot);
 /* Takes back what the worker holds: of one iteration, or of all if that is NULL. */
@@ -399,7 +407,12 @@ void units_sweep(struct machine *machine, struct iteration *iteration);
 void units_free(struct machine *machine, struct iteration *iteration);
 
 /* culprit.c */
-char *culprit_describe(struct machine *machine, const struct unit *unit);
+bool is_suspect(const struct deaths *deaths);
+/* Returns whether this death is one too many. */
+bool count_death(struct machine *machine, struct deaths *deaths, uint64_t worker_id);
+/* The caller frees them. */
+char *culprit_describe_unit(const struct unit *unit);
+char *culprit_describe_errand(const struct errand *errand);
 
 /* sizing.c */
 void job_measure(struct job *job, const struct split_report *report);

@@ -1,13 +1,8 @@
 /* Units: the splits that exist, who computes them, and who waits for them. */
 #include "dispatcher/machine/state.h"
 
-enum {
-    /* A costly block outlives its readers by this much, for a trainer that starts a little later. */
-    LINGER_MS = 5000,
-    DEATHS_BEFORE_SUSPICION = 2,
-    /* Workers that are killed together must all be seen to be gone before the deciding try. */
-    SUSPECT_DELAY_MS = 300,
-};
+/* A costly block outlives its readers by this much, for a trainer that starts a little later. */
+enum { LINGER_MS = 5000 };
 
 static size_t index_after(const struct iteration *iteration, uint64_t position)
 {
@@ -44,11 +39,6 @@ static size_t num_holdings(const struct unit *unit)
     return (size_t)(unit->holdings[0].worker != NULL) + (unit->holdings[1].worker != NULL);
 }
 
-bool unit_is_suspect(const struct unit *unit)
-{
-    return unit->num_killed >= DEATHS_BEFORE_SUSPICION;
-}
-
 static void touch_waiting(struct machine *machine, const struct unit *unit)
 {
     VEC_EACH (client, &unit->waiting)
@@ -68,7 +58,7 @@ void unit_lease(struct machine *machine, struct unit *unit, struct worker *worke
     VEC_PUSH(&worker->news.leases, lease);
     worker->num_running++;
     worker->capacity.slots--;
-    worker->alone = unit_is_suspect(unit);
+    worker->alone = is_suspect(&unit->deaths);
     QUEUE_REMOVE(machine->ready_workers, worker, ready_prev, ready_next); /* to the back */
     worker_touch(machine, worker);
     touch_waiting(machine, unit);
@@ -76,7 +66,7 @@ void unit_lease(struct machine *machine, struct unit *unit, struct worker *worke
 
 void unit_hedge(struct machine *machine, struct unit *unit)
 {
-    if (num_holdings(unit) == 1 && !unit_is_suspect(unit))
+    if (num_holdings(unit) == 1 && !is_suspect(&unit->deaths))
         QUEUE_ADD(machine->unleased_units, unit, prev, next);
 }
 
@@ -155,31 +145,14 @@ void slot_release(struct machine *machine, struct client *client, const struct s
             end_holding(machine, &unit->holdings[i], true);
 }
 
-/* Returns whether this death is one too many. */
-static bool count_death(struct machine *machine, struct unit *unit, uint64_t worker_id)
-{
-    /* A worker that has come back had not died. */
-    for (size_t at = unit->num_killed; at-- > 0;) {
-        const struct worker *earlier = worker_find(machine, unit->killed[at]);
-        if (unit->killed[at] == worker_id || (earlier && earlier->link))
-            unit->killed[at] = unit->killed[--unit->num_killed];
-    }
-    if (unit_is_suspect(unit))
-        return true;
-    unit->killed[unit->num_killed++] = worker_id;
-    if (unit_is_suspect(unit))
-        unit->retry_ms = machine->now_ms + SUSPECT_DELAY_MS;
-    return false;
-}
-
 static void lose_holding(struct machine *machine, struct holding *holding, bool died)
 {
     struct unit *unit = holding->unit;
-    bool is_deadly = died && !holding->done && count_death(machine, unit, holding->worker->info.id);
+    bool is_deadly = died && !holding->done && count_death(machine, &unit->deaths, holding->worker->info.id);
     end_holding(machine, holding, !died);
     touch_waiting(machine, unit);
     if (is_deadly) {
-        AUTO(free_pointer) char *message = culprit_describe(machine, unit);
+        AUTO(free_pointer) char *message = culprit_describe_unit(unit);
         iteration_end(machine, unit->iteration, ITERATION_FAILED, message);
     } else if (!num_holdings(unit) && unit->waiting.count) {
         QUEUE_ADD(machine->unleased_units, unit, prev, next);
@@ -222,7 +195,7 @@ void on_WORKER_UPDATE(struct machine *machine, struct rpc_ticket ticket, const s
         struct holding *holding = find_holding(machine, worker, &report->block);
         if (!holding || holding->done)
             continue;
-        holding->unit->num_killed = 0;
+        holding->unit->deaths.count = 0;
         stop_running(machine, holding);
         job_measure(holding->unit->iteration->job, report);
         usage_note_split(machine, worker, holding->unit->iteration->job, report);

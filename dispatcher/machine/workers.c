@@ -97,7 +97,7 @@ void worker_lose(struct machine *machine, struct worker *worker, bool died, cons
     wake_at(machine, machine->now_ms + machine->config.retention_ms);
 
     units_take_back(machine, worker, NULL, died);
-    chores_take_back(machine, worker);
+    chores_take_back(machine, worker, died);
     while (worker->tasks)
         task_end(machine, worker->tasks);
     clear_news(worker);

@@ -98,3 +98,50 @@ Test(worker_calls, a_worker_that_comes_back_had_not_died)
     cut_off_three_workers(true);
     cr_assert_eq(view_of(client)->fault.status, FEEDLINE_OK);
 }
+
+static uint64_t unplanned_job(void)
+{
+    struct job_request request = {register_numbers(), .world_size = 1};
+    return ((const struct job_name *)reply_in(call(CLIENT_LINK, CALL_GET_OR_CREATE_JOB, &request)))->job_id;
+}
+
+static chore_list chores_for(uint64_t worker, uint64_t slots)
+{
+    hire(worker);
+    pass_time(1000);
+    return ((const struct get_split_reply *)reply_in(ask_for_splits(worker, slots)))->chores;
+}
+
+Test(worker_calls, a_plan_that_kills_three_workers_fails_its_job)
+{
+    uint64_t client = join(unplanned_job(), 7, 0).client_id;
+    for (uint64_t worker = 1; worker <= 3; worker++) {
+        cr_assert_eq(chores_for(worker, 1).count, 1);
+        close_link(worker);
+    }
+    cr_assert_not_null(strstr(view_of(client)->fault.message, "three workers died setting up the pipeline"));
+    hire(4);
+    cr_assert_not(ask_for_splits(4, 1)->has_come);
+}
+
+Test(worker_calls, a_scan_is_tried_alone_before_it_is_blamed)
+{
+    uint64_t client = join(unplanned_job(), 7, 0).client_id;
+    struct chore_report plan = {1, chores_for(1, 1).items->chore_id,
+                                .counts = {(uint64_t[]){UNKNOWN, UNKNOWN}, 2},
+                                .facts.order = {.shuffle = true, .slice_stop = UNKNOWN}};
+    reply_in(call(1, CALL_REPORT_CHORE, &plan));
+    close_link(1);
+    for (uint64_t worker = 1; worker <= 2; worker++) {
+        cr_assert_eq(chores_for(worker, 2).count, 2);
+        close_link(worker);
+    }
+    chore_list innocent = chores_for(3, 2);
+    cr_assert_eq(innocent.count, 1);
+    struct chore_report counted = {3, innocent.items->chore_id, .counts = {(uint64_t[]){5}, 1}};
+    reply_in(call(3, CALL_REPORT_CHORE, &counted));
+    reply_in(ask_for_splits(3, 2));
+    close_link(3);
+    cr_assert_str_eq(view_of(client)->fault.message,
+                     "three workers died indexing files, so one of these crashes them: shard 1");
+}
