@@ -56,6 +56,8 @@ static void read_chunk(const uint8_t *bytes, size_t size)
             feedline_tensor tensor;
             if (is_inside && column_has_row(&column, row)) {
                 column_row(&column, row, &tensor);
+                /* Only its checksum vouches that a string is still UTF-8. */
+                tensor.dtype = tensor.dtype == FEEDLINE_STRING ? FEEDLINE_BYTES : tensor.dtype;
                 require_sound_tensor(&tensor);
             }
         }
