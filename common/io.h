@@ -54,6 +54,14 @@ static inline bool io_make_folders(const char *path, mode_t mode)
     return true;
 }
 
+/* Takes a descriptor away from whatever would close it. */
+static inline int io_take(int *fd)
+{
+    int taken = *fd;
+    *fd = -1;
+    return taken;
+}
+
 /* For AUTO. Keeps errno. */
 static inline void io_close(const int *fd)
 {

@@ -155,8 +155,8 @@ static uint64_t sum_of(const json_t *chunks, const char *key)
 
 static void raise_count(json_t *manifest, const char *key, uint64_t by)
 {
-    json_object_set_new(manifest, key,
-                        json_integer((json_int_t)((uint64_t)json_integer_at(manifest, key) + by)));
+    uint64_t count = (uint64_t)json_integer_at(manifest, key) + by;
+    json_object_set_new(manifest, key, json_integer((json_int_t)count));
 }
 
 static void apply_line(struct folder *folder, const json_t *line)
@@ -238,8 +238,7 @@ feedline_status folder_lock(struct folder *folder, feedline_error *error)
     /* Some cluster file systems have no locks. A journal that is gone was the last writer's. */
     if ((flock(fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) || !io_is_at(fd, path))
         return FEEDLINE_AGAIN;
-    folder->journal = fd;
-    fd = -1;
+    folder->journal = io_take(&fd);
     return folder_look(folder, error);
 }
 

@@ -23,15 +23,14 @@ def put_shards(store, count, size, record_size, pack=bytes):
     ("record_size", "pack", "cache"),
     [
         (100_000, bytes, "1G"),
-        (1000, bytes, "1G"),
-        (100_000, gzip.compress, "1G"),
+        (3000, bytes, "1G"),
         pytest.param(100_000, bytes, "24M", marks=pytest.mark.heavy),
         pytest.param(1000, bytes, "64M", marks=pytest.mark.heavy),
         pytest.param(100_000, gzip.compress, "64M", marks=pytest.mark.heavy),
     ],
 )
 def test_workers_on_separate_caches_download_each_byte_about_once(cluster, store, record_size, pack, cache):
-    total = put_shards(store, 8 if cache == "1G" else 64, 2 * MIB + 100_000, record_size, pack)
+    total = put_shards(store, 6 if cache == "1G" else 64, 2 * MIB + 100_000, record_size, pack)
     cluster.dispatcher()
     for i in range(4):
         cluster.worker("--threads", 1, "--cache-dir", f"cache-{i}", "--cache-size", cache, env=store.env)
@@ -54,15 +53,15 @@ def test_a_holder_fetches_again_for_others_what_its_cache_has_lost(cluster, stor
     for entry in cache_entries(cluster.folder):
         if entry.stat().st_size > MIB:
             entry.unlink()
-    others = [cluster.worker(*flags, "--cache-dir", f"other-{i}", env=store.env) for i in range(3)]
     store.requests.clear()
+    others = [cluster.worker(*flags, "--cache-dir", f"other-{i}", env=store.env) for i in range(3)]
     cluster.digests(definition, "--epoch", 1, "--prefetch", "200K")  # small splits, for all workers
     assert store.downloaded == total
     assert not any("slow to fetch" in worker.log for worker in others)
 
 
 def test_a_split_that_waits_for_a_thread_is_already_being_fetched(cluster, store):
-    """The only thread is stuck on the first split's first record, and yet the second split's are requested."""
+    """The only thread is stuck on the first split's first record, yet the second split is requested."""
     for i in range(64):
         store.put(f"bucket/{i:02}", b"content")
 

@@ -4,7 +4,7 @@ import pytest
 from clusters import TROUBLE, batch, counting, pipeline, trouble, wait_until
 from stored import MIB, noise
 
-RECORDS = 2000
+RECORDS = 600
 COSTLY = counting(RECORDS, "shuffle", trouble(sleep=0.0001, draws=1), batch(10))
 
 

@@ -205,6 +205,14 @@ def test_a_bad_record_stops_it_until_it_is_skipped(running, tmp_path, out):
     assert column(running.read(saved(out))) == [i for i in range(100) if i != 70]
 
 
+def test_a_terminal_shows_a_progress_bar(running, out):
+    ours, theirs = os.openpty()
+    writer = saving(running, counting(1000), out, stderr=theirs)
+    assert writer.rest()[0].startswith(f"{out}: 1000 samples in 4 chunks")
+    assert b"saving" in os.read(ours, 1 << 16)
+    os.close(ours), os.close(theirs)
+
+
 def test_it_is_read_from_s3_and_http(running, cluster, store, tmp_path, out):
     definition = pipeline(table(tmp_path))
     save(running, definition, out)
@@ -321,6 +329,17 @@ def test_finished_chunks_are_not_computed_again(running, tmp_path, out):
     (tmp_path / "rows").write_text("".join(rows))
     save(running, *command)
     assert column(running.read(saved(out))) == list(range(100, 400))
+
+
+def test_a_mapped_chunk_that_shrinks_is_an_error_and_no_crash(cluster, out):
+    cluster.dispatcher()
+    worker = cluster.worker("--threads", 1)
+    save(cluster, counting(20), out, "--chunk-records", 10)
+    cluster.reader(saved(out), "--step-time", 999).lines(1)  # keeps the job, and its mappings
+    assert len(cluster.read(saved(out))) == 20
+    os.truncate(out / "chunk-00000001.safetensors", 0)
+    assert "chunk-00000001.safetensors" in cluster.reader(saved(out), "--epoch", 1).complaint()
+    assert worker.poll() is None
 
 
 def test_chunks_that_a_power_cut_lost_are_written_again(running, out):

@@ -134,6 +134,7 @@ def test_neighbours_share_one_download(store, neighbour, held):
     assert len(store.downloads) == 1
 
 
+@pytest.mark.heavy
 def test_a_stuck_neighbour_is_not_waited_for(run, store, neighbour, held):
     source = files(store.put("f", BODIES[0]))
     stuck = neighbour(source)

@@ -78,7 +78,7 @@ static uint64_t place_parts(const struct layout *layout)
             if (part->alignment != alignment)
                 continue;
             json_object_set_new(part->described, "data_offsets",
-                                json_pack("[II]", (json_int_t)at, (json_int_t)(at + part->size)));
+                                json_pack("[II]", (json_int_t)at, (json_int_t)at + (json_int_t)part->size));
             at += part->size;
         }
     return at;

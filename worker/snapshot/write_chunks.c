@@ -45,7 +45,7 @@ static feedline_status add_chunk(const struct plan *plan, const struct block *bl
                                  feedline_error *error)
 {
     AUTO(free_pointer) char *name = xformat("%016" PRIx64, random_id());
-    struct chunk_entry entry;
+    struct chunk_entry entry = {0};
     TRY(json_flag_at(plan->write_chunks, "dry_run") ? chunk_file_write(block, -1, &entry, error)
                                                     : write_draft(plan, block, name, &entry, error));
     json_array_append_new(chunks, chunk_entry_to_json(name, entry));

@@ -241,8 +241,7 @@ feedline_status draft_begin(struct cache *cache, struct cache_name name, struct 
         if (lseek(fd, 0, SEEK_END) > 0 && ftruncate(fd, 0) != 0)
             return fail(cache, errno, error);
         *draft = (struct draft){.cache = cache, .name = name, .path = xstrdup(path), .limit = limit};
-        start_draft(draft, fd);
-        fd = -1;
+        start_draft(draft, io_take(&fd));
         return FEEDLINE_OK;
     }
 }
@@ -350,8 +349,7 @@ static feedline_status open_or_make(struct table_entry *entry, void *context, fe
         TRY(making->make(making->context, &draft, error));
         TRY_IN(draft_commit(&draft, error), error, "caching %s", making->name.origin);
         descriptor->size = draft.size;
-        descriptor->fd = draft.fd;
-        draft.fd = -1;
+        descriptor->fd = io_take(&draft.fd);
         break;
     }
     return FEEDLINE_OK;

@@ -123,7 +123,7 @@ void table_forget(struct table_entry *entry)
 /* Moves an idle entry to a list that is cleared once the stripe is unlocked. */
 static void retire(struct stripe *stripe, struct table_entry *entry, struct table_entry **retired)
 {
-    DL_DELETE(stripe->idle, entry);
+    DL_DELETE(stripe->idle, entry); // NOLINT(clang-analyzer-core.NullDereference): it is in the list
     unlist(stripe, entry);
     if (entry->filled)
         entry->table->weight -= entry->weight;
