@@ -29,7 +29,7 @@ static struct shape shape_of(const struct deal *deal)
 static uint64_t tail_offset(const struct deal *deal, struct shape shape, uint64_t number)
 {
     uint64_t batches = shape.tail_steps * deal->world_size;
-    if (number >= batches)
+    if (!batches || number >= batches)
         return shape.tail_rows;
     if (deal->tail == FEEDLINE_TAIL_UNEVEN)
         return MIN(number * deal->batch, shape.tail_rows);
