@@ -84,17 +84,14 @@ static void *map_part(const feedline_part *part)
 {
     if (!part_is_worth_mapping(part) || mappings >= MOST_MAPPINGS)
         return NULL;
-    /* Populating a writable private mapping would copy every page. A read-only one just points at them,
-     * and is much cheaper than taking the faults later. */
     size_t lead = offset_in_page(part->fd_offset), size = lead + part->size;
     uint8_t *start =
-        mmap(NULL, size, PROT_READ, MAP_PRIVATE | MAP_POPULATE, part->fd, (off_t)(part->fd_offset - lead));
+        mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE, part->fd, (off_t)(part->fd_offset - lead));
     if (start == MAP_FAILED)
         return NULL;
-    if (mprotect(start, size, PROT_READ | PROT_WRITE) != 0) {
-        munmap(start, size);
-        return NULL;
-    }
+    /* MAP_POPULATE would copy every page. This just points at them, and spares the caller's thread the
+     * faults. */
+    madvise(start, size, MADV_POPULATE_READ);
     mappings++;
     return start + lead;
 }

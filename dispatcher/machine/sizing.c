@@ -11,8 +11,8 @@
 #define PART_OF_BATCH_NS 200e6
 /* From this size of batch, a split holds one step at most, so that workers need not gather a rank's rows. */
 #define HEAVY_BATCH_BYTES (256 * KIB)
-/* Computing is this much dearer than the memory that would save it. */
-#define WORTH_KEEPING_NS_PER_BYTE 1.0
+/* Computing is this much dearer than the memory that would save it. Fresh pages alone cost about 1. */
+#define WORTH_KEEPING_NS_PER_BYTE 2.5
 
 enum { FIRST_SIZE = 16, GROWTH = 16, LARGEST_SIZE = 1 << 17, MOST_SLOTS = 1024, LEAST_PATIENCE_MS = 500 };
 

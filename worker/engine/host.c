@@ -4,6 +4,11 @@
 #include "worker/engine/sample.h"
 #include "worker/engine/setup.h"
 
+static void declare_a_copy(feedline_setup *setup, const char *name, const feedline_field_type *type)
+{
+    setup_declare(setup, arena_text(setup->arena, name), type);
+}
+
 const feedline_host worker_host = {
     .size = sizeof worker_host,
     .fail = error_set,
@@ -11,7 +16,7 @@ const feedline_host worker_host = {
     .setup_text = setup_text,
     .setup_number = setup_number,
     .setup_need = setup_need,
-    .setup_declare = setup_declare,
+    .setup_declare = declare_a_copy,
     .setup_remove = setup_remove,
     .setup_open_fields = setup_open_fields,
     .setup_changes_count = setup_changes_count,

@@ -14,17 +14,18 @@ struct product *product_new(uint64_t expected_rows, const struct field_set *decl
     return product;
 }
 
-static inline bool column_fits(const struct column *column, const struct field *field)
+static inline bool column_fits(const struct growing_column *growing, const struct field *field)
 {
+    const struct column *column = &growing->column;
     return column->dtype == field->tensor.dtype && column->rank == field->tensor.rank &&
-           strcmp(column->name, field->name) == 0;
+           (field->name == growing->declared_name || strcmp(column->name, field->name) == 0);
 }
 
 static feedline_status find_column(struct product *product, const struct field *field,
                                    struct growing_column **found, feedline_error *error)
 {
     VEC_EACH (growing, &product->columns)
-        if (column_fits(&(*found = growing)->column, field))
+        if (column_fits(*found = growing, field))
             return FEEDLINE_OK;
 
     const feedline_tensor *tensor = &field->tensor;
@@ -34,14 +35,15 @@ static feedline_status find_column(struct product *product, const struct field *
                     field->name, FEEDLINE_MAX_RANK - 1);
     if (product->columns.count >= LIMIT_FIELDS)
         return FAIL(error, FEEDLINE_FAILED, "samples may have at most %d different fields", LIMIT_FIELDS);
-    const feedline_field_type *type =
-        product->declared ? field_set_find(product->declared, field->name) : NULL;
+    const struct declared_field *declared =
+        product->declared ? field_set_entry(product->declared, field->name) : NULL;
     struct growing_column added = {
         .column = {.name = arena_text(&product->arena, field->name),
                    .dtype = tensor->dtype,
                    .rank = tensor->rank,
-                   .ragged = type && type->ragged,
+                   .ragged = declared && declared->type.ragged,
                    .row_size = tensor->size},
+        .declared_name = declared ? declared->name : NULL,
         .varied = dtype_is_text(tensor->dtype),
     };
     memcpy(added.column.shape, tensor->shape, (size_t)tensor->rank * sizeof *tensor->shape);
@@ -63,6 +65,9 @@ static feedline_status reserve(struct growing_column *growing, size_t needed, si
     buffer_release(growing->buffer);
     growing->buffer = larger;
     growing->column.data = larger->data;
+    size_t row_size = growing->column.row_size;
+    bool is_plain = !growing->varied && !growing->column.rank && (row_size == 4 || row_size == 8);
+    growing->number_room = is_plain ? larger->capacity : 0;
     return FEEDLINE_OK;
 }
 
@@ -88,6 +93,7 @@ static feedline_status make_varied(struct growing_column *growing, feedline_erro
     column->size = rows * stride;
     growing->rows = 0;
     growing->varied = true;
+    growing->number_room = 0;
     for (uint64_t row = 0; row < rows; row++)
         note_row(growing, row * stride, column->row_size, column->shape);
     return FEEDLINE_OK;
@@ -168,7 +174,7 @@ static inline feedline_status append_field(struct product *product, feedline_sam
     struct field *field = &sample->fields[at];
     struct growing_column *growing;
     /* Samples nearly always have the same fields in the same order. */
-    if (at < product->columns.count && column_fits(&product->columns.items[at].column, field))
+    if (at < product->columns.count && column_fits(&product->columns.items[at], field))
         growing = &product->columns.items[at];
     else
         TRY(find_column(product, field, &growing, error));
@@ -191,10 +197,33 @@ static inline feedline_status append_field(struct product *product, feedline_sam
     return FEEDLINE_OK;
 }
 
+/* Tables are mostly 4- and 8-byte numbers, in the same order in each sample. This appends the sample's
+ * leading ones with no call and nothing reloaded, and returns how many it took. */
+static size_t append_plain_numbers(struct product *product, const feedline_sample *sample)
+{
+    struct growing_column *growing = product->columns.items;
+    const struct field *field = sample->fields;
+    size_t count = MIN(sample->count, product->columns.count), at = 0;
+    for (uint64_t row = product->outcome.rows; at < count; at++, growing++, field++) {
+        size_t size = field->tensor.size, used = growing->column.size;
+        if (field->name != growing->declared_name || field->deferred || field->tensor.rank ||
+            field->tensor.dtype != growing->column.dtype || size != growing->column.row_size ||
+            used + size > growing->number_room || growing->rows != row)
+            break;
+        if (size == sizeof(uint64_t))
+            memcpy(growing->column.data + used, field->tensor.data, sizeof(uint64_t));
+        else
+            memcpy(growing->column.data + used, field->tensor.data, sizeof(uint32_t));
+        growing->column.size = used + size;
+        growing->rows = row + 1;
+    }
+    return at;
+}
+
 feedline_status product_append(struct product *product, feedline_sample *sample, feedline_error *error)
 {
     feedline_status status = FEEDLINE_OK;
-    for (size_t at = 0; at < sample->count && status == FEEDLINE_OK; at++)
+    for (size_t at = append_plain_numbers(product, sample); at < sample->count && status == FEEDLINE_OK; at++)
         status = append_field(product, sample, at, error);
     /* Columns that this sample lacks. */
     for (size_t i = 0; sample->count != product->columns.count && i < product->columns.count; i++) {

@@ -9,7 +9,9 @@
 
 struct growing_column {
     struct column column;
+    const char *declared_name; /* the plan's own pointer, or NULL */
     struct buffer *buffer;
+    size_t number_room; /* the buffer's capacity while every row is one 4- or 8-byte number, else 0 */
     uint64_t rows;
     bool varied;
     u64_list layout;

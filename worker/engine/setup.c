@@ -69,7 +69,7 @@ feedline_status setup_need_bytes(const feedline_setup *setup, const char *name, 
 
 void setup_declare(feedline_setup *setup, const char *name, const feedline_field_type *type)
 {
-    struct declared_field declared = {arena_text(setup->arena, name), *type};
+    struct declared_field declared = {name, *type};
     struct declared_field *existing = field_set_entry(setup->fields, name);
     if (existing)
         *existing = declared;

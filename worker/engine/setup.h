@@ -34,6 +34,7 @@ const char *setup_text(const feedline_setup *setup, const char *name);
 double setup_number(const feedline_setup *setup, const char *name);
 MUST_USE feedline_status setup_need(const feedline_setup *setup, const char *name, feedline_field_type *type,
                                     feedline_error *error);
+/* The name must live as long as the plan. A field that has this very pointer is the quickest to store. */
 void setup_declare(feedline_setup *setup, const char *name, const feedline_field_type *type);
 void setup_remove(feedline_setup *setup, const char *name);
 void setup_open_fields(feedline_setup *setup, feedline_dtype dtype);

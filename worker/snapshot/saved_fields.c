@@ -36,7 +36,7 @@ bool saved_fields_declare(json_t *saved, feedline_setup *setup)
                                     .ragged = json_flag_at(field, "ragged")};
         for (int32_t i = 0; i < type.rank; i++)
             type.shape[i] = MAX(json_integer_value(json_array_get(shape, (size_t)i)), -1);
-        setup_declare(setup, name, &type);
+        setup_declare(setup, arena_text(setup->arena, name), &type);
     }
     return true;
 }
