@@ -15,6 +15,7 @@ foreach suite : unit_suites
     args: ['-j1'], timeout: 300)
 endforeach
 
+subdir('bench')
 subdir('fuzz')
 subdir('simulation')
 subdir('support')
