@@ -1,0 +1,30 @@
+"""Who races, and in which workloads."""
+
+from typing import NamedTuple
+
+from .workloads import SAMPLES_IN_AN_ELEMENT
+
+
+class System(NamedTuple):
+    title: str
+    entry: str
+    """A module here and its function, which takes the workload and the data's folder, and yields forever."""
+    needs: tuple[str, ...]
+    """Modules. The first is the system itself."""
+    workloads: tuple[str, ...] = tuple(SAMPLES_IN_AN_ELEMENT)
+
+
+SYSTEMS = {
+    "feedline": System("Feedline", "with_feedline.elements", ("feedline",)),
+    "feedline-tcp": System("Feedline over tcp", "with_feedline.over_tcp", ("feedline",), ("photos", "bulk")),
+    "tfdata-service": System("tf.data service", "with_tensorflow.from_service", ("tensorflow",)),
+    "tfdata-local": System("tf.data in process", "with_tensorflow.in_process", ("tensorflow",)),
+    "dataloader": System(
+        "DataLoader", "with_torch.elements", ("torch", "torchvision"), ("photos", "bulk", "tiny")
+    ),
+    "webdataset": System("WebDataset", "with_webdataset.elements", ("webdataset", "torch", "cv2"), ("photos",)),
+    "ray": System("Ray Data", "with_ray.elements", ("ray", "pyarrow", "cv2"), ("photos",)),
+    "grain": System("Grain", "with_grain.elements", ("grain", "cv2"), ("photos",)),
+    "spdl": System("SPDL", "with_spdl.elements", ("spdl", "cv2"), ("photos",)),
+}
+BASELINE = "tfdata-service"
