@@ -264,3 +264,25 @@ Test(rpc, keeps_signals_and_descriptors_from_its_host)
         cr_assert(was_open[fd] || fcntl(fd, F_GETFD) != 0, "descriptor %d would outlive an exec", fd);
     echo_stop(echo);
 }
+
+static void keep_busy(void *is_released)
+{
+    while (!*(atomic_bool *)is_released)
+        usleep(1000);
+}
+
+Test(rpc, a_busy_server_accepts_many_connections_in_one_turn)
+{
+    struct echo *echo = echo_start("127.0.0.1:0", NULL);
+    atomic_bool is_released = false;
+    loop_post(echo->loop, keep_busy, &is_released);
+    size_t descriptors = count_descriptors();
+    int sockets[12];
+    for (size_t i = 0; i < COUNT_OF(sockets); i++)
+        sockets[i] = raw_connect(echo);
+    EVENTUALLY(count_descriptors() >= descriptors + 2 * COUNT_OF(sockets));
+    is_released = true;
+    for (size_t i = 0; i < COUNT_OF(sockets); i++)
+        close(sockets[i]);
+    echo_stop(echo);
+}
