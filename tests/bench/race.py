@@ -24,6 +24,7 @@ START_WITHIN_SECONDS = 180
 ENVIRONMENT = {
     "PYTHONPATH": os.pathsep.join(filter(None, [str(HERE), os.environ.get("PYTHONPATH")])),
     "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_raylet_start_wait_time_s": str(START_WITHIN_SECONDS),
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on any system, this keeps Ray on loopback
 }
 PROBE = """
@@ -52,7 +53,7 @@ def installed(pythons: dict[str, str]) -> dict[str, str]:
 
 
 def trial(python: str, system: str, workload: str, data: Path, seconds: float) -> float | None:
-    """None if it failed. Its output goes to a file, which a process that it leaves behind cannot hold open."""
+    """None if it failed. Its output goes to files, since its children could hold a pipe open."""
     command = [python, "-m", "racing.trial", system, workload, str(data), str(seconds)]
     with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as log:
         process = subprocess.Popen(
@@ -106,7 +107,9 @@ def ensure_data(folder: Path, photos: Path | None) -> str:
 def interpreter(text: str) -> tuple[str, str]:
     system, _, python = text.partition("=")
     if system not in SYSTEMS or not os.access(python, os.X_OK):
-        raise argparse.ArgumentTypeError(f"{text} is not one of {', '.join(SYSTEMS)}, '=' and a program's path")
+        raise argparse.ArgumentTypeError(
+            f"{text} is not one of {', '.join(SYSTEMS)}, '=' and a program's path"
+        )
     return system, python
 
 
@@ -142,7 +145,9 @@ def main() -> None:
         record |= {"seconds": options.seconds, "rates": rates}
         (options.out / "race.json").write_text(json.dumps(record, indent=1) + "\n")
     (options.out / "race.svg").write_text(results.chart(record["rates"]))
-    versions = {SYSTEMS[system].needs[0]: version for system, version in record["versions"].items() if version}
+    versions = {
+        SYSTEMS[system].needs[0]: version for system, version in record["versions"].items() if version
+    }
     print(record["hardware"], *map(" ".join, versions.items()), f"photos: {record['photos']}", sep="; ")
     results.print_table(record["rates"])
     say(f"the chart is {options.out / 'race.svg'}")

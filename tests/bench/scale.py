@@ -228,7 +228,7 @@ def main() -> None:
     parts = {part.__name__: part for part in (crowds, linearity, waits, idle)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
-    parser.add_argument("--seconds", type=float, default=3, help="of each measurement")
+    parser.add_argument("--seconds", type=float, default=2, help="of each measurement")
     options = parser.parse_args()
     print(hardware())
     for name in options.only:

@@ -11,16 +11,17 @@
     "{\"source\": {\"type\": \"range\", \"stop\": 1099511627776}," \
     " \"ops\": [{\"op\": \"batch\", \"size\": 64}]}"
 
-enum { WARM_UP_MS = 500, MOST_DIALS = 64 };
+/* The warm-up outlasts the time for which blocks are kept, so that dropping them is measured too. */
+enum { WARM_UP_MS = 5300, MOST_DIALS = 64 };
 
-struct crowd crowd = {.workers = 1000, .clients = 256, .jobs = 1, .rate = 12500, .seconds = 3};
+struct crowd crowd = {.workers = 1000, .clients = 256, .jobs = 1, .rate = 11000, .seconds = 3};
 
 static const struct flag flags[] = {
     {"workers", FLAG_NUMBER, offsetof(struct crowd, workers), "N", "of one thread each (1000)", 1},
     {"clients", FLAG_NUMBER, offsetof(struct crowd, clients), "N", "in all jobs together (256)", 1},
     {"jobs", FLAG_NUMBER, offsetof(struct crowd, jobs), "N", "whose ranks the clients are (1)", 1},
     {"past-jobs", FLAG_NUMBER, offsetof(struct crowd, past_jobs), "N", "to start and end beforehand (0)"},
-    {"rate", FLAG_NUMBER, offsetof(struct crowd, rate), "N", "splits a second if none waits (12500)", 1},
+    {"rate", FLAG_NUMBER, offsetof(struct crowd, rate), "N", "splits a second if none waits (11000)", 1},
     {"seconds", FLAG_SECONDS, offsetof(struct crowd, seconds), "S", "how long to measure (3)"},
     {0},
 };

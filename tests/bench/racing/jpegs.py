@@ -1,4 +1,4 @@
-"""The photos for loaders that index a list. They are held in memory, which spares those loaders the reading."""
+"""The photos in memory, for loaders that index a list."""
 
 import tarfile
 from pathlib import Path

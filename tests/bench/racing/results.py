@@ -50,7 +50,9 @@ def chart(rates: Rates) -> str:
     """SVG, with a group of bars for each workload, each group to its own scale."""
     shapes, top = [], LINE // 2
     for workload, rounds in rates.items():
-        shapes.append(f'<text class="title" x="12" y="{top + 13}">{escape(workload)}: samples a second</text>')
+        shapes.append(
+            f'<text class="title" x="12" y="{top + 13}">{escape(workload)}: samples a second</text>'
+        )
         ranked = sorted(medians(rounds).items(), key=lambda pair: -pair[1])
         for system, rate in ranked:
             top += LINE

@@ -22,7 +22,9 @@ SYSTEMS = {
     "dataloader": System(
         "DataLoader", "with_torch.elements", ("torch", "torchvision"), ("photos", "bulk", "tiny")
     ),
-    "webdataset": System("WebDataset", "with_webdataset.elements", ("webdataset", "torch", "cv2"), ("photos",)),
+    "webdataset": System(
+        "WebDataset", "with_webdataset.elements", ("webdataset", "torch", "cv2"), ("photos",)
+    ),
     "ray": System("Ray Data", "with_ray.elements", ("ray", "pyarrow", "cv2"), ("photos",)),
     "grain": System("Grain", "with_grain.elements", ("grain", "cv2"), ("photos",)),
     "spdl": System("SPDL", "with_spdl.elements", ("spdl", "cv2"), ("photos",)),

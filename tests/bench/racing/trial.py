@@ -20,7 +20,9 @@ PAGE = 4096
 
 def touch_pages(element: Any) -> None:
     """So that memory counts as delivered only once the consumer can read it."""
-    tensor = element["x"] if isinstance(element, dict) else element[0] if isinstance(element, list) else element
+    tensor = (
+        element["x"] if isinstance(element, dict) else element[0] if isinstance(element, list) else element
+    )
     # TensorFlow's own numpy() copies, and PyTorch's tensors are not buffers.
     array = tensor.numpy() if hasattr(tensor, "data_ptr") else np.asarray(memoryview(tensor))
     array.ravel()[::PAGE].sum()

@@ -19,7 +19,7 @@ def augmented_batch(batch: dict[str, Any]) -> dict[str, Any]:
 
 
 def elements(workload: str, data: Path) -> Elements:
-    # Even with the dashboard and usage statistics off, this server asks clouds' metadata addresses where it is.
+    # Even with the dashboard and usage statistics off, this server would call clouds' metadata addresses.
     ray._private.node.Node.start_api_server = lambda *arguments, **options: None
     size = SAMPLES_IN_AN_ELEMENT[workload]
     rows = [{"jpeg": jpeg, "label": label} for label, jpeg in enumerate(jpegs.load(data))]
