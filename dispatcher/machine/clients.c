@@ -77,6 +77,8 @@ static void answer_nothing(struct machine *machine, struct client *client)
 void client_detach(struct machine *machine, struct client *client)
 {
     answer_nothing(machine, client);
+    if (client->link)
+        HASH_DELETE(by_link, machine->clients_by_link, client);
     client->link = NO_LINK;
     QUEUE_REMOVE(machine->touched_clients, client, touched_prev, touched_next);
     QUEUE_REMOVE(machine->hungry_clients, client, hungry_prev, hungry_next);
@@ -131,6 +133,7 @@ static void attach(struct machine *machine, struct client *client, uint64_t link
     stream_take_report(machine, client, &request->stream);
     stream_take_back(machine, client);
     client->link = link;
+    HASH_ADD(by_link, machine->clients_by_link, link, sizeof link, client);
     client->row.joined = client->sequence = request->sequence;
     client->row.keep_alive_ms = MIN(request->keep_alive_ms, LONGEST_KEEP_ALIVE_MS);
     client->origin = request->origin;

@@ -90,12 +90,16 @@ void on_GET_DATA_SERVICE_CONFIG(struct machine *machine, struct rpc_ticket ticke
 void machine_link_closed(struct machine *machine, uint64_t now_ms, uint64_t link)
 {
     machine->now_ms = now_ms;
-    HASH_EACH (worker, machine->workers)
-        if (worker->link == link)
+    struct worker *worker;
+    struct client *client;
+    do {
+        HASH_FIND(by_link, machine->workers_by_link, &link, sizeof link, worker);
+        if (worker)
             worker_lose(machine, worker, worker->state == WORKER_ALIVE, "its connection closed");
-    HASH_EACH (client, machine->clients)
-        if (client->link == link)
+        HASH_FIND(by_link, machine->clients_by_link, &link, sizeof link, client);
+        if (client)
             client_detach(machine, client);
+    } while (worker || client);
 }
 
 void machine_forgive(struct machine *machine, uint64_t pause_ms)

@@ -34,6 +34,7 @@ struct worker {
     uint64_t answer_by_ms;
     id_list ended; /* iterations that it has yet to be told of */
     struct get_split_reply news;
+    uint64_t drop_by_ms; /* when the drops among its news go out alone, or 0 */
 
     struct capacity capacity;
     uint64_t num_running;
@@ -44,7 +45,7 @@ struct worker {
     struct task *tasks;
 
     struct worker *ready_prev, *ready_next, *touched_prev, *touched_next;
-    UT_hash_handle hh;
+    UT_hash_handle hh, by_link;
 };
 
 struct dataset {
@@ -162,6 +163,7 @@ struct task {
     struct worker *worker;
     char *removed; /* why a client cannot use it, or NULL */
     uint64_t removed_until_ms, removals;
+    bool is_reported; /* in the heartbeat that is being read */
     struct task *iteration_prev, *iteration_next, *worker_prev, *worker_next;
     UT_hash_handle hh;
 };
@@ -217,7 +219,7 @@ struct client {
 
     struct client *prev, *next, *hungry_prev, *hungry_next, *starved_prev, *starved_next, *touched_prev,
         *touched_next;
-    UT_hash_handle hh, by_token;
+    UT_hash_handle hh, by_token, by_link;
 };
 
 struct machine {
@@ -226,11 +228,11 @@ struct machine {
     uint64_t now_ms, next_tick_ms;
     struct outbox outbox;
 
-    struct worker *workers;
+    struct worker *workers, *workers_by_link; /* several may have one link, as may clients */
     struct dataset *datasets;
     struct job *jobs;
     struct iteration *iterations, *iterations_by_epoch;
-    struct client *clients, *clients_by_token;
+    struct client *clients, *clients_by_token, *clients_by_link;
     struct task *tasks;
 
     /* Queues, so that no event has to look at everything. */

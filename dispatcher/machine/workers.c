@@ -1,7 +1,7 @@
 /* Workers: their registration, their heartbeats, and their requests for work. */
 #include "dispatcher/machine/state.h"
 
-enum { HEARTBEATS_PER_TIMEOUT = 4, DROP_DELAY_MS = 50 };
+enum { HEARTBEATS_PER_TIMEOUT = 4, DROP_DELAY_MS = 200 };
 
 static const char *const state_names[] = {"alive", "draining", "lost"};
 
@@ -52,11 +52,20 @@ static bool takes_work(const struct worker *worker)
     return worker->state == WORKER_ALIVE && worker->link != NO_LINK;
 }
 
+static void set_link(struct machine *machine, struct worker *worker, uint64_t link)
+{
+    if (worker->link)
+        HASH_DELETE(by_link, machine->workers_by_link, worker);
+    worker->link = link;
+    if (link)
+        HASH_ADD(by_link, machine->workers_by_link, link, sizeof link, worker);
+}
+
 static void set_state(struct machine *machine, struct worker *worker, enum worker_state state, uint64_t link)
 {
     machine->threads -= takes_work(worker) ? worker->info.threads : 0;
     worker->state = state;
-    worker->link = link;
+    set_link(machine, worker, link);
     worker->since_ms = machine->now_ms;
     machine->threads += takes_work(worker) ? worker->info.threads : 0;
     struct worker_row row = worker_to_row(machine, worker);
@@ -76,6 +85,7 @@ void worker_touch(struct machine *machine, struct worker *worker)
 static void clear_news(struct worker *worker)
 {
     worker->news.drops.count = worker->news.leases.count = worker->news.chores.count = 0;
+    worker->drop_by_ms = 0;
 }
 
 static void refuse_unregistered(struct machine *machine, struct rpc_ticket ticket)
@@ -107,6 +117,7 @@ void worker_lose(struct machine *machine, struct worker *worker, bool died, cons
 void worker_free(struct machine *machine, struct worker *worker)
 {
     QUEUE_REMOVE(machine->touched_workers, worker, touched_prev, touched_next);
+    set_link(machine, worker, NO_LINK);
     HASH_DEL(machine->workers, worker);
     VEC_FREE(&worker->ended);
     VEC_FREE(&worker->news.drops);
@@ -177,20 +188,20 @@ static void answer_heartbeat(struct machine *machine, struct worker *worker, tas
 /* Notes the tasks that the worker should not have, and returns those that it lacks. */
 static task_info_list reconcile(struct machine *machine, struct worker *worker, const id_list *has)
 {
+    struct task *task;
     VEC_EACH (id, has) {
         const struct iteration *iteration = iteration_find(machine, *id);
         if (!iteration || iteration->state != ITERATION_ACTIVE)
             VEC_PUSH(&worker->ended, *id);
+        else if ((task = task_find(machine, iteration, worker)))
+            task->is_reported = true;
     }
     task_info_list lacking = {0};
-    struct task *task;
     DL_FOREACH2 (worker->tasks, task, worker_next) {
-        bool found = task->removed;
-        VEC_EACH (id, has)
-            found |= *id == task->key.iteration_id;
-        if (!found)
+        if (!task->is_reported && !task->removed)
             VEC_PUSH(&lacking, (struct task_info){task->iteration->id, task->iteration->job->id,
                                                   task->iteration->key.epoch});
+        task->is_reported = false;
     }
     return lacking;
 }
@@ -267,8 +278,10 @@ void workers_answer(struct machine *machine)
         bool has_work = worker->news.leases.count || worker->news.chores.count;
         if (worker->get_split.link && (has_work || (worker->news.drops.count && worker->capacity.full)))
             answer_get_split(machine, worker);
-        if (worker->news.drops.count)
-            wake_at(machine, machine->now_ms + DROP_DELAY_MS);
+        if (worker->news.drops.count && !worker->drop_by_ms)
+            worker->drop_by_ms = machine->now_ms + DROP_DELAY_MS;
+        if (worker->drop_by_ms && worker->get_split.link)
+            wake_at(machine, worker->drop_by_ms);
     }
 }
 
@@ -284,7 +297,7 @@ void workers_tick(struct machine *machine)
             worker_lose(machine, worker, false, "it has been silent for too long");
         if (worker->heartbeat.link && is_due(machine, worker->answer_by_ms))
             answer_heartbeat(machine, worker, (task_info_list){0});
-        if (worker->get_split.link && worker->news.drops.count)
+        if (worker->get_split.link && worker->drop_by_ms && is_due(machine, worker->drop_by_ms))
             answer_get_split(machine, worker);
     }
 }
