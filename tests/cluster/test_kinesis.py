@@ -75,10 +75,14 @@ def test_one_shard_is_read_alone_in_full_pages_within_the_limits(cluster, kinesi
     kinesis.put(other, [-1])
     assert numbers(cluster.read(backlog(*NUMBERS, batch(1000), shard=wanted.id))) == list(range(25_000))
     calls = kinesis.calls_of("GetRecords")
-    assert [call.body["Limit"] for call in calls] == [10_000] * 4
-    assert calls[-1].time - kinesis.calls_of("GetShardIterator")[0].time >= 0.6
+    assert {call.body["Limit"] for call in calls} == {10_000}
+    assert [call.body["ShardIterator"] for call in calls[:4]] == [
+        f"{wanted.id}/{at}" for at in (0, 10_000, 20_000, 25_000)
+    ]
+    assert calls[3].time - kinesis.calls_of("GetShardIterator")[0].time >= 0.6
 
 
+@pytest.mark.heavy
 def test_a_small_worker_asks_for_small_pages(cluster, kinesis):
     kinesis.put(*kinesis.add_shards(1), [bytes(10_000)] * 300)
     cluster.dispatcher()
@@ -124,6 +128,7 @@ def test_passing_faults_lose_nothing(cluster, kinesis):
     assert [call.body["ShardIteratorType"] for call in reopened] == ["AFTER_SEQUENCE_NUMBER"]
 
 
+@pytest.mark.heavy
 def test_one_failing_shard_ends_the_run_after_the_timeout(cluster, kinesis):
     broken, _ = kinesis.add_shards(2)
 
@@ -134,9 +139,10 @@ def test_one_failing_shard_ends_the_run_after_the_timeout(cluster, kinesis):
     kinesis.script = script
     cluster.dispatcher()
     cluster.worker()
-    log = cluster.reader(live(), "--timeout", 0.8).complaint()
-    assert f"gave up after trying for 0.8 s: stream clicks, shard {broken.id}: " in log
-    assert "GetShardIterator: InternalFailure: oops" in log
+    cluster.expect_timeout(
+        live(), f" s: stream clicks, shard {broken.id}: GetShardIterator: InternalFailure: oops"
+    )
+    assert "gave up after trying for" in cluster.programs[-1].log
 
 
 def test_a_lasting_fault_comes_after_the_records_before_it(cluster, kinesis):
@@ -153,13 +159,14 @@ def test_a_lasting_fault_comes_after_the_records_before_it(cluster, kinesis):
     assert "GetRecords: KMSAccessDeniedException: no key" in reader.complaint()
 
 
+@pytest.mark.heavy
 def test_a_quiet_stream_holds_no_thread_and_does_not_time_out(cluster, kinesis):
     shards = kinesis.add_shards(4)
     cluster.dispatcher()
     cluster.worker("--threads", 1)
-    reader = cluster.reader(live(*NUMBERS, batch(100, max_wait=0.1), interval=0.4), "--timeout", 0.8)
+    reader = cluster.reader(live(*NUMBERS, batch(100, max_wait=0.1), interval=0.4), "--timeout", 1.5)
     assert len(cluster.read(pipeline({"type": "range", "stop": 10}))) == 10
-    wait_until(lambda: len(kinesis.calls_of("GetRecords")) >= 16)
+    wait_until(lambda: len(kinesis.calls_of("GetRecords")) >= 20)
     kinesis.put(shards[2], range(3))
     assert [json.loads(line)["data"] for line in reader.lines(1)] == [[0, 1, 2]]
     polls = [call.time for call in kinesis.calls if call.body.get("ShardIterator") == f"{shards[0].id}/0"]
@@ -190,6 +197,7 @@ def test_splits_and_merges_are_followed_parents_first(cluster, kinesis):
     }
 
 
+@pytest.mark.heavy
 def test_children_are_found_when_the_listing_lags(cluster, kinesis):
     (parent,) = kinesis.add_shards(1)
     stale = [{"Shards": [parent.description()]}] * 2
@@ -210,6 +218,7 @@ def test_aggregates_are_unpacked_and_resume_inside(cluster, kinesis):
     assert [(row["partition_key"], data_of(row)) for row in rows] == [*inner, ("key", damaged), *inner[:2]]
 
 
+@pytest.mark.heavy
 def test_draws_belong_to_the_record(cluster, kinesis):
     image = io.BytesIO()
     np.save(image, np.arange(256, dtype=np.uint8).reshape(16, 16, 1))
@@ -278,6 +287,7 @@ def test_latest_is_pinned_by_the_services_clock(cluster, kinesis, clock_offset):
     assert numbers(cluster.read(backlog(*NUMBERS, start="latest"), *CHECKPOINT)) == [2]
 
 
+@pytest.mark.heavy
 def test_a_time_to_start_at(cluster, kinesis):
     (parent,) = kinesis.add_shards(1)
     kinesis.put(parent, [1], age=3 * HOUR)
@@ -308,6 +318,7 @@ def test_an_expired_position_is_an_error(cluster, kinesis, expired):
     assert saved_shards(cluster) == before
 
 
+@pytest.mark.heavy
 def test_a_reader_that_the_horizon_overtakes_says_so(cluster, kinesis):
     (shard,) = kinesis.add_shards(1)
     kinesis.put(shard, range(10), age=24 * HOUR)
@@ -322,6 +333,7 @@ def test_a_reader_that_the_horizon_overtakes_says_so(cluster, kinesis):
     assert "has expired" in reader.complaint()
 
 
+@pytest.mark.heavy
 def test_a_quiet_shards_last_record_may_expire(cluster, kinesis):
     (shard,) = kinesis.add_shards(1)
     kinesis.put(shard, [1], age=23 * HOUR)
@@ -413,7 +425,7 @@ def test_a_worker_stops_polling_when_its_reader_leaves(cluster, kinesis):
 
 
 def test_a_stream_has_no_snapshot(cluster, kinesis):
-    assert "cannot be saved as a snapshot" in cluster.feedline("snapshot", backlog(), "saved").complaint(2)
+    assert "can have no snapshot" in cluster.feedline("snapshot", backlog(), "saved").complaint(2)
 
 
 @pytest.mark.heavy

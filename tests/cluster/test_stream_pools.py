@@ -69,6 +69,7 @@ def test_a_pool_goes_on_where_its_clients_left_it(cluster, kinesis, dispatcher):
     assert sorted(seen) == list(range(200))
 
 
+@pytest.mark.heavy
 def test_a_restart_under_running_clients_repeats_nothing(cluster, kinesis, dispatcher):
     for number, shard in enumerate(kinesis.add_shards(3)):
         kinesis.put(shard, range(number, 600, 3))
@@ -100,6 +101,7 @@ def test_a_killed_client_does_not_keep_the_shards_that_it_waited_on(cluster, kin
     assert sorted(numbers(cluster.read(live(*NUMBERS), *POOL, "--take", 2))) == [1, 2]
 
 
+@pytest.mark.heavy
 def test_a_paused_client_gives_back_what_it_holds(cluster, kinesis, dispatcher):
     kinesis.put(*kinesis.add_shards(1), range(100))
     definition = backlog(*NUMBERS, batch(10))

@@ -3,14 +3,13 @@
 import base64
 import hashlib
 import json
-import socketserver
-import sys
 import threading
 import time
 from dataclasses import dataclass, field
 from email.utils import formatdate
 from http.server import BaseHTTPRequestHandler
 
+from loopback import LoopbackServer
 from mock_aws import aws_environment
 
 STREAM = "clicks"
@@ -89,39 +88,19 @@ class Handler(BaseHTTPRequestHandler):
         self.wfile.write(content)
 
 
-class Kinesis(socketserver.ThreadingTCPServer):
+class Kinesis(LoopbackServer):
     """Has one stream, with `shards` by id, and keeps its `calls`. `env` points a worker at it.
 
     `script(call)` sees each call first, and may raise a ServiceError or return a reply of its own.
     """
 
-    daemon_threads, request_queue_size = True, 256
-
     def __init__(self, tls=None):
-        super().__init__(("127.0.0.1", 0), Handler)
-        if tls:
-            self.socket = tls.wrap_socket(self.socket, server_side=True, do_handshake_on_connect=False)
-        self.address = f"127.0.0.1:{self.server_address[1]}"
-        self.env = aws_environment(f"{'https' if tls else 'http'}://{self.address}") | {
-            "KINESIS_ENDPOINT": ""
-        }
-        self.shards, self.calls, self.faults, self.lock = {}, [], [], threading.Lock()
+        super().__init__(Handler, tls)
+        self.env = aws_environment(self.url) | {"KINESIS_ENDPOINT": ""}
+        self.shards, self.calls, self.lock = {}, [], threading.Lock()
         self.script = lambda call: None
         self.records_a_page, self.shards_a_page, self.retention_hours, self.clock_offset = 10_000, 1000, 24, 0
         self.num_shards, self.sequence = 0, FIRST_SEQUENCE
-
-    def __enter__(self):
-        threading.Thread(target=self.serve_forever, args=(0.01,)).start()
-        return self
-
-    def __exit__(self, *failure):
-        self.shutdown()
-        self.server_close()
-        assert not self.faults
-
-    def handle_error(self, request, client_address):
-        if not isinstance(sys.exc_info()[1], OSError):  # workers get killed
-            self.faults.append(sys.exc_info()[1])
 
     def now(self):
         return time.time() + self.clock_offset

@@ -4,15 +4,13 @@ import contextlib
 import hashlib
 import hmac
 import re
-import socketserver
-import sys
-import threading
 import zlib
 from dataclasses import dataclass, field
 from email.message import Message
 from http.server import BaseHTTPRequestHandler
 from urllib.parse import parse_qsl, quote, quote_plus, unquote
 
+from loopback import LoopbackServer
 from mock_aws import aws_environment
 
 MODIFIED = "Tue, 01 Sep 2020 00:00:00 GMT"
@@ -93,37 +91,19 @@ class Handler(BaseHTTPRequestHandler):
     do_HEAD = do_GET
 
 
-class Store(socketserver.ThreadingTCPServer):
+class Store(LoopbackServer):
     """Serves `put` objects at `url`/NAME and, given `env`, at s3://NAME, and keeps its `requests`.
 
     `script(request, reply)` sees each honest reply before it is sent, and may change it or return another.
     Once `secrets` maps any key id to its secret, every request must be signed.
     """
 
-    daemon_threads, request_queue_size = True, 256
-
     def __init__(self, tls=None):
-        super().__init__(("127.0.0.1", 0), Handler)
-        if tls:
-            self.socket = tls.wrap_socket(self.socket, server_side=True, do_handshake_on_connect=False)
-        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.server_address[1]}"
+        super().__init__(Handler, tls)
         self.env = aws_environment(self.url)
-        self.objects, self.secrets, self.requests, self.faults = {}, {}, [], []
+        self.objects, self.secrets, self.requests = {}, {}, []
         self.script = lambda request, reply: None
         self.page_size, self.has_ranges, self.has_conditions = 1000, True, True
-
-    def __enter__(self):
-        threading.Thread(target=self.serve_forever, args=(0.01,)).start()
-        return self
-
-    def __exit__(self, *failure):
-        self.shutdown()
-        self.server_close()
-        assert not self.faults
-
-    def handle_error(self, request, client_address):
-        if not isinstance(sys.exc_info()[1], OSError):  # readers hang up when they have had enough
-            self.faults.append(sys.exc_info()[1])
 
     def put(self, name, content):
         self.objects[name] = memoryview(content), f'"{zlib.crc32(content):08x}"'
