@@ -24,7 +24,7 @@ struct known_shard *stream_shard_named(struct stream *stream, const char *id)
 
 static void forget_shard(struct stream *stream, struct known_shard *shard)
 {
-    HASH_DEL(stream->shards, shard);
+    HASH_DEL(stream->shards, shard); // NOLINT(clang-analyzer-core.NullDereference): it holds the shard
     for (size_t i = 0; i < COUNT_OF(shard->parents); i++)
         free(shard->parents[i]);
     free(shard->id);
