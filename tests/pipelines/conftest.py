@@ -32,7 +32,7 @@ class Samples(list):
 
 
 class Engine:
-    """Relative paths start in the test's tmp_path. Options: split, seed, epoch, allow, cache, plugin, env."""
+    """Relative paths start in the test's tmp_path. Options: split, seed, epoch, env, and run_pipeline's."""
 
     def __init__(self, folder):
         self.folder = folder

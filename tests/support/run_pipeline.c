@@ -1,7 +1,8 @@
 /* Runs a pipeline's splits in this one process, and prints each sample as a line of JSON, with its tensors'
  * bytes in hexadecimal. The last line counts the rows and the skipped records.
  *
- * usage: run_pipeline PIPELINE SPLIT_SIZE SEED EPOCH [quiet | allow=PREFIX | cache=BYTES | plugin=FILE]... */
+ * usage: run_pipeline PIPELINE SPLIT_SIZE SEED EPOCH [OPTION]...
+ * options: quiet, allow=PREFIX, cache=BYTES, plugin=FILE, stop=POSITION */
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -13,7 +14,7 @@
 
 struct session {
     struct run_request request;
-    uint64_t split_size;
+    uint64_t split_size, stop;
     bool quiet;
     uint64_t rows, skipped;
     json_t *notes;
@@ -99,6 +100,7 @@ static feedline_status run_epoch(struct session *session, feedline_error *error)
                        &length, NULL);
     struct runner *runner = runner_new();
     feedline_status status = FEEDLINE_OK;
+    length = session->stop ? MIN(length, session->stop) : length;
     for (uint64_t start = 0; start < length && status == FEEDLINE_OK; start += size) {
         session->request.split = (struct split){start, MIN(size, length - start)};
         status = run_one(session, runner, error);
@@ -153,6 +155,8 @@ static feedline_status run_command(int argc, char **argv, feedline_error *error)
             allow[0] = argv[i] + 6;
         if (strncmp(argv[i], "cache=", 6) == 0)
             options.cache_size = strtoull(argv[i] + 6, NULL, 10);
+        if (strncmp(argv[i], "stop=", 5) == 0)
+            session.stop = strtoull(argv[i] + 5, NULL, 10);
         if (strncmp(argv[i], "plugin=", 7) == 0)
             TRY(registry_load(argv[i] + 7, &worker_host, error));
     }
