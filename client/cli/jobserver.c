@@ -7,6 +7,7 @@
 #include "client/cli/jobserver_host.h"
 #include "client/cli/jobserver_report.h"
 #include "common/jobserver/protocol.h"
+#include "common/limits.h"
 #include "common/log.h"
 
 #define NOT_GIVEN UINT64_MAX
@@ -19,11 +20,11 @@ struct values {
 static const struct flag flags[] = {
     {"slots", FLAG_NUMBER, offsetof(struct values, slots), "N",
      "jobs that may run at once (for report, the default is the cores that the workers had)", 1,
-     JOBSERVER_MOST_SLOTS},
+     LIMIT_JOBSERVER_SLOTS},
     {"implicit", FLAG_NUMBER, offsetof(struct values, implicit), "N",
      "slots that COMMAND has without asking: one for make, or one for each worker that a script starts "
      "(default 1)",
-     0, JOBSERVER_MOST_SLOTS},
+     0, LIMIT_JOBSERVER_SLOTS},
     {"svg", FLAG_TEXT, offsetof(struct values, svg), "FILE", "with report, also draw the timeline"},
     {NULL},
 };

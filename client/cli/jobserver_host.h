@@ -7,8 +7,6 @@
 
 #include "common/error.h"
 
-#define JOBSERVER_MOST_SLOTS 4096 /* what the smallest pipe holds */
-
 struct jobserver_host;
 
 /* The members have `implicit` slots without asking, one for each worker, and the rest become tokens. */

@@ -6,8 +6,6 @@
 #include "common/limits.h"
 #include "common/log.h"
 
-enum { LONGEST_LINE = 4096, MOST_WORKERS = 16384 };
-
 struct state {
     int owned, running;
     bool wanting;
@@ -88,8 +86,9 @@ static MUST_USE feedline_status read_event(struct reader *reader, json_t *line, 
         end_writer(reader, writer);
         writer = NULL;
     }
-    if (!writer && history->workers.count == MOST_WORKERS)
-        return FAIL(error, FEEDLINE_FAILED, "over the limit of %d workers in one report", MOST_WORKERS);
+    if (!writer && history->workers.count == LIMIT_EVENT_WORKERS)
+        return FAIL(error, FEEDLINE_FAILED, "over the limit of %d workers in one report",
+                    LIMIT_EVENT_WORKERS);
     if (!writer)
         writer = add_writer(reader, pid);
     writer->time_us = MAX(writer->time_us, time_us); /* the clock may have been set back */
@@ -108,8 +107,9 @@ static MUST_USE feedline_status read_line(struct reader *reader, const char *tex
         text += 3;
     if (*text && text[strspn(text, " \t\r\n")] == '\0')
         return FEEDLINE_OK;
-    if (!at_end && strlen(text) == LONGEST_LINE && text[LONGEST_LINE - 1] != '\n')
-        return FAIL(error, FEEDLINE_FAILED, "not a worker's event: over the limit of %d bytes", LONGEST_LINE);
+    if (!at_end && strlen(text) == LIMIT_EVENT_BYTES && text[LIMIT_EVENT_BYTES - 1] != '\n')
+        return FAIL(error, FEEDLINE_FAILED, "not a worker's event: over the limit of %d bytes",
+                    LIMIT_EVENT_BYTES);
     json_error_t fault;
     AUTO(json_decrefp) json_t *line = json_loads(text, 0, &fault);
     if (line)
@@ -122,7 +122,7 @@ static MUST_USE feedline_status read_line(struct reader *reader, const char *tex
 
 static MUST_USE feedline_status read_lines(struct reader *reader, FILE *file, feedline_error *error)
 {
-    char text[LONGEST_LINE + 1];
+    char text[LIMIT_EVENT_BYTES + 1];
     for (size_t number = 1; fgets(text, sizeof text, file); number++)
         TRY_IN(read_line(reader, text, feof(file), error), error, "%s, line %zu", reader->path, number);
     if (ferror(file))

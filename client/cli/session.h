@@ -4,6 +4,7 @@
 #include <feedline/client.h>
 
 #include "common/flags/flags.h"
+#include "common/limits.h"
 
 struct session {
     /* The command sets what is its own in `options` before `session_open`, which sets the rest. */
@@ -32,12 +33,10 @@ struct session {
     {"plugin", FLAG_TEXTS, SESSION_AT(plugins), "FILE.so", "load a plugin, in a private cluster's workers too"}
 #define SESSION_WORKERS_FLAG                                                                                \
     {"workers", FLAG_NUMBER, SESSION_AT(workers), "N",                                                      \
-     "the size of the private cluster that runs when no dispatcher is given (default 1)", 1, MOST_LOCAL_WORKERS}
+     "the size of the private cluster that runs when no dispatcher is given (default 1)", 1, LIMIT_LOCAL_WORKERS}
 #define SESSION_DATASET_FLAG                                                                                \
     {"dataset", FLAG_TEXT, SESSION_AT(options.dataset), "ID", "a registered dataset, in place of the file"}
 // clang-format on
-
-enum { MOST_LOCAL_WORKERS = 1024 };
 
 /* `given`, or else FEEDLINE_DISPATCHER, or else NULL. */
 const char *session_dispatcher(const char *given);

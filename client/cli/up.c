@@ -42,7 +42,7 @@ struct up {
 static const struct flag up_flags[] = {
     {"workers", FLAG_RANGE, AT(bounds), "N|MIN:MAX",
      "how many workers; between MIN and MAX, as many as the trainers need (default 1)", 0,
-     MOST_LOCAL_WORKERS},
+     LIMIT_LOCAL_WORKERS},
     {"scale-down-after", FLAG_SECONDS, AT(scale_down_after), "S",
      "stop workers that have not been needed for this long (default 30)"},
     {"listen", FLAG_TEXT, AT(listen), "HOST:PORT",
@@ -164,7 +164,7 @@ static feedline_status host_pool(struct up *up, feedline_error *error)
 {
     if (up->bounds[MOST] < 2 || up->threads || up->jobserver || !text_is_empty(getenv("FEEDLINE_JOBSERVER")))
         return FEEDLINE_OK;
-    return jobserver_host_start(MIN(thread_usable_cores(), JOBSERVER_MOST_SLOTS), (unsigned)up->bounds[MOST],
+    return jobserver_host_start(MIN(thread_usable_cores(), LIMIT_JOBSERVER_SLOTS), (unsigned)up->bounds[MOST],
                                 &up->pool, error);
 }
 

@@ -5,10 +5,10 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "common/limits.h"
 #include "common/log.h"
 #include "common/text.h"
 
-enum { LONGEST_TOKEN = 4096 };
 enum { GETOPT_OPERAND = 1 };
 enum generate { GENERATE_NOTHING = -1, GENERATE_MAN, GENERATE_COMPLETION };
 
@@ -161,7 +161,7 @@ static const char *read_token(const struct command *command, const char *path)
 {
     AUTO(free_pointer) char *token = NULL;
     feedline_error error;
-    if (flags_read_file(path, LONGEST_TOKEN, &token, &error))
+    if (flags_read_file(path, LIMIT_TOKEN_BYTES, &token, &error))
         flags_refuse(command, "--token-file: %s", error.message);
     size_t size = strlen(token);
     while (size && isspace((uint8_t)token[size - 1]))

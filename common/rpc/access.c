@@ -7,7 +7,6 @@
 #include "common/limits.h"
 #include "common/random.h"
 
-#define MOST_PEM_BYTES (4 * MIB)
 #define SPACES " \t\r\n"
 
 static feedline_status read_pem(struct arena *arena, const char *flag, const char **path, const char **text,
@@ -19,15 +18,16 @@ static feedline_status read_pem(struct arena *arena, const char *flag, const cha
     FILE *file = fopen(*path, "re");
     if (!file)
         return FAIL(error, FEEDLINE_INVALID, "%s %s: %m", flag, *path);
-    AUTO(free_pointer) char *bytes = xmalloc(MOST_PEM_BYTES + 1);
-    size_t size = fread(bytes, 1, MOST_PEM_BYTES + 1, file);
+    AUTO(free_pointer) char *bytes = xmalloc(LIMIT_PEM_BYTES + 1);
+    size_t size = fread(bytes, 1, LIMIT_PEM_BYTES + 1, file);
     feedline_status status =
         ferror(file) ? FAIL(error, FEEDLINE_INVALID, "%s %s: %m", flag, *path) : FEEDLINE_OK;
     fclose(file);
     TRY(status);
     *text = arena_text_n(arena, bytes, size);
-    if (size > MOST_PEM_BYTES || !strstr(*text, "-----BEGIN "))
-        return FAIL(error, FEEDLINE_INVALID, "%s %s: not a PEM file of at most 4 MiB", flag, *path);
+    if (size > LIMIT_PEM_BYTES || !strstr(*text, "-----BEGIN "))
+        return FAIL(error, FEEDLINE_INVALID, "%s %s: not a PEM file of at most %" PRIu64 " MiB", flag, *path,
+                    LIMIT_PEM_BYTES / MIB);
     return FEEDLINE_OK;
 }
 

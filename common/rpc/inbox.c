@@ -61,7 +61,7 @@ feedline_status inbox_next(struct inbox *inbox, size_t most_message_bytes, bool 
         return FEEDLINE_AGAIN;
     memcpy(&header, inbox->bytes + inbox->start, sizeof header);
     if (header.kind < FRAME_HELLO || header.kind > FRAME_PONG || header.message_size > most_message_bytes ||
-        header.num_parts > (allow_parts ? PARCEL_MOST_PARTS : 0))
+        header.num_parts > (allow_parts ? LIMIT_PARCEL_PARTS : 0))
         return FAIL(error, FEEDLINE_MISMATCH, "it does not speak Feedline's protocol");
 
     const uint8_t *sizes = inbox->bytes + inbox->start + sizeof header;

@@ -16,10 +16,10 @@ feedline_status parcel_measure(const feedline_part *parts, size_t count, size_t 
     *total = 0;
     for (size_t i = 0; i < count && *total <= LIMIT_PARCEL_BYTES; i++)
         *total += parcel_padded(MIN(parts[i].size, LIMIT_PARCEL_BYTES + 1));
-    if (*total > LIMIT_PARCEL_BYTES || count > PARCEL_MOST_PARTS)
+    if (*total > LIMIT_PARCEL_BYTES || count > LIMIT_PARCEL_PARTS)
         return FAIL(error, FEEDLINE_FAILED,
                     "the tensors of one reply are over the limit of %" PRIu64 " GiB in %" PRIu64 " parts",
-                    LIMIT_PARCEL_BYTES / GIB, PARCEL_MOST_PARTS);
+                    LIMIT_PARCEL_BYTES / GIB, LIMIT_PARCEL_PARTS);
     return FEEDLINE_OK;
 }
 

@@ -7,8 +7,6 @@
 #include "common/buffer.h"
 #include "common/limits.h"
 
-#define PARCEL_MOST_PARTS (1 * MIB)
-
 static inline uint64_t parcel_padded(uint64_t size)
 {
     return (size + BUFFER_ALIGNMENT - 1) & ~(uint64_t)(BUFFER_ALIGNMENT - 1);

@@ -10,7 +10,7 @@
 #include "common/rpc/rpc.h"
 #include "dispatcher/http/metrics.h"
 
-enum { MOST_CONNECTIONS = 256, IDLE_SECONDS = 10 };
+enum { IDLE_SECONDS = 10 };
 
 extern const char *const dashboard[];
 
@@ -198,9 +198,9 @@ static feedline_status start(struct http *http, const struct http_options *optio
     http->daemon =
         MHD_start_daemon(MHD_USE_AUTO_INTERNAL_THREAD | MHD_USE_ITC | (cert ? MHD_USE_TLS : 0), 0, NULL, NULL,
                          on_request, http, MHD_OPTION_LISTEN_SOCKET, bound, MHD_OPTION_CONNECTION_LIMIT,
-                         (unsigned)MOST_CONNECTIONS, MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)IDLE_SECONDS,
-                         cert ? MHD_OPTION_HTTPS_MEM_CERT : MHD_OPTION_END, cert, MHD_OPTION_HTTPS_MEM_KEY,
-                         http->key, MHD_OPTION_END);
+                         (unsigned)LIMIT_HTTP_CONNECTIONS, MHD_OPTION_CONNECTION_TIMEOUT,
+                         (unsigned)IDLE_SECONDS, cert ? MHD_OPTION_HTTPS_MEM_CERT : MHD_OPTION_END, cert,
+                         MHD_OPTION_HTTPS_MEM_KEY, http->key, MHD_OPTION_END);
     if (!http->daemon)
         return FAIL(error, FEEDLINE_FAILED, "libmicrohttpd cannot start%s",
                     cert ? " with this certificate" : "");

@@ -5,8 +5,6 @@
 
 #include "common/limits.h"
 
-#define LARGEST_HEADER (100 * MIB) /* as in other readers of safetensors */
-
 static uint32_t crc32c(uint32_t crc, const void *data, uint64_t size)
 {
     for (uint64_t done = 0; done < size; done += GIB)
@@ -121,7 +119,7 @@ feedline_status chunk_file_parse(const uint8_t *bytes, struct chunk_entry entry,
                                  feedline_error *error)
 {
     uint64_t length = entry.bytes < sizeof length ? UINT64_MAX : *(const uint64_t *)bytes;
-    if (length > LARGEST_HEADER || length + sizeof length > entry.bytes)
+    if (length > LIMIT_CHUNK_HEADER_BYTES || length + sizeof length > entry.bytes)
         return FAIL(error, FEEDLINE_FAILED, "it is damaged: it has no safetensors header");
     json_auto_t *tensors = json_loadb((const char *)bytes + sizeof length, length, 0, NULL);
     const char *text = json_text_at(json_object_get(tensors, "__metadata__"), CHUNK_METADATA);

@@ -11,7 +11,7 @@
 #include "common/limits.h"
 #include "worker/storage/aws_profile.h"
 
-enum { LARGEST_OUTPUT = 64 * KIB, PROCESS_TIMEOUT_MS = 60000, GLANCE_MS = 10 };
+enum { PROCESS_TIMEOUT_MS = 60000, GLANCE_MS = 10 };
 
 static struct aws_credentials make(const char *key_id, const char *secret, const char *token,
                                    uint64_t expires)
@@ -65,9 +65,10 @@ static bool collect(pid_t pid, int from, const atomic_bool *cancelled, char *out
     size_t size = 0;
     struct pollfd readable = {from, POLLIN};
     uint64_t due_ms = clock_ms() + PROCESS_TIMEOUT_MS;
-    for (bool ended = false; clock_ms() < due_ms && size < LARGEST_OUTPUT && !(cancelled && *cancelled);) {
+    for (bool ended = false;
+         clock_ms() < due_ms && size < LIMIT_CREDENTIALS_BYTES && !(cancelled && *cancelled);) {
         if (poll(&readable, 1, ended ? 0 : GLANCE_MS) > 0) {
-            ssize_t got = read(from, output + size, LARGEST_OUTPUT - size);
+            ssize_t got = read(from, output + size, LIMIT_CREDENTIALS_BYTES - size);
             size += (size_t)MAX(got, 0);
             readable.fd = got == 0 ? -1 : from;
         } else if (ended) {
@@ -111,10 +112,10 @@ static feedline_status run_process(const char *command, const atomic_bool *cance
     if (cause)
         return FAIL(error, FEEDLINE_IO, "cannot start it: %s", strerror(cause));
 
-    AUTO(free_pointer) char *output = xcalloc(1, LARGEST_OUTPUT + 1);
+    AUTO(free_pointer) char *output = xcalloc(1, LIMIT_CREDENTIALS_BYTES + 1);
     if (!collect(pid, from, cancelled, output, &exit_status))
-        return FAIL(error, FEEDLINE_DENIED, "it did not finish within %d s and %d bytes",
-                    PROCESS_TIMEOUT_MS / 1000, LARGEST_OUTPUT);
+        return FAIL(error, FEEDLINE_DENIED, "it did not finish within %d s and %" PRIu64 " bytes",
+                    PROCESS_TIMEOUT_MS / 1000, LIMIT_CREDENTIALS_BYTES);
     if (exit_status != 0)
         return FAIL(error, FEEDLINE_DENIED, "it failed with %s %d; run it by hand to see why",
                     WIFEXITED(exit_status) ? "exit code" : "signal",

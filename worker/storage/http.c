@@ -18,7 +18,6 @@ enum {
     SILENCE_SECONDS = 20,
     MOST_HEADERS = 256,
     RECEIVE_BUFFER_BYTES = 128 * KIB,
-    LARGEST_BODY = 64 * MIB,
     LARGEST_ERROR_BODY = 64 * KIB,
 };
 
@@ -122,9 +121,9 @@ static feedline_status take_body(struct exchange *exchange, const char *data, si
     VEC_APPEND(&response->body, data, size);
     if (!http_succeeded(response))
         return response->body.count > LARGEST_ERROR_BODY ? FEEDLINE_END : FEEDLINE_OK;
-    if (response->body.count > LARGEST_BODY)
-        return FAIL(exchange->error, FEEDLINE_FAILED, "the reply is past the limit of %d bytes",
-                    LARGEST_BODY);
+    if (response->body.count > LIMIT_HTTP_REPLY_BYTES)
+        return FAIL(exchange->error, FEEDLINE_FAILED, "the reply is past the limit of %" PRIu64 " bytes",
+                    LIMIT_HTTP_REPLY_BYTES);
     return FEEDLINE_OK;
 }
 

@@ -6,8 +6,6 @@
 #include "worker/storage/remote.h"
 #include "worker/storage/url.h"
 
-enum { LONGEST_PATTERN = 16384 };
-
 struct lister {
     struct storage *storage;
     struct arena *arena;
@@ -101,9 +99,9 @@ static feedline_status add_matches(struct lister *lister, const char *pattern, f
 feedline_status storage_list(struct storage *storage, const char *pattern, struct arena *arena,
                              file_info_list *files, feedline_error *error)
 {
-    if (strlen(pattern) > LONGEST_PATTERN)
+    if (strlen(pattern) > LIMIT_PATTERN_BYTES)
         return FAIL(error, FEEDLINE_INVALID, "a pattern may have at most %d bytes: %.100s...",
-                    LONGEST_PATTERN, pattern);
+                    LIMIT_PATTERN_BYTES, pattern);
     size_t scheme = strspn(pattern, "abcdefghijklmnopqrstuvwxyz0123456789");
     if (scheme > 0 && strncmp(pattern + scheme, "://", strlen("://")) == 0 && !url_is_remote(pattern))
         return FAIL(error, FEEDLINE_INVALID, "%s: the URLs that can be read are s3://, http:// and https://",

@@ -7,7 +7,7 @@
 #include "common/text.h"
 #include "worker/storage/storage.h"
 
-enum { MOST_DIGITS = 18, MOST_BRACES = 64 };
+enum { MOST_DIGITS = 18 };
 
 static const char *skip_one(const char *at)
 {
@@ -199,9 +199,9 @@ feedline_status pattern_expand(const char *pattern, pattern_visit *visit, void *
     size_t braces = 0;
     for (const char *at = pattern; *at; at = skip_one(at))
         braces += *at == '{';
-    if (braces > MOST_BRACES)
-        return FAIL(error, FEEDLINE_INVALID, "a pattern may have at most %d pairs of braces: %s", MOST_BRACES,
-                    pattern);
+    if (braces > LIMIT_PATTERN_BRACES)
+        return FAIL(error, FEEDLINE_INVALID, "a pattern may have at most %d pairs of braces: %s",
+                    LIMIT_PATTERN_BRACES, pattern);
     if (count_expansions(pattern, pattern + strlen(pattern)) > LIMIT_FILES)
         return FAIL(error, FEEDLINE_INVALID, "%s names more than the limit of %d files", pattern,
                     LIMIT_FILES);

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "common/limits.h"
 #include "common/log.h"
 #include "common/random.h"
 #include "common/text.h"
@@ -10,7 +11,7 @@
 #define BY_TIME "modified "
 #define BY_NOTHING "listed "
 
-enum { USUAL_TRIES = 10, MOST_REDIRECTS = 10, WARN_AT_FAILURE = 3 };
+enum { USUAL_TRIES = 10, WARN_AT_FAILURE = 3 };
 
 struct remote *remote_create(struct storage *storage)
 {
@@ -42,7 +43,7 @@ static feedline_status follow_redirects(struct storage *storage, struct http_req
 {
     /* People write spaces and accents in URLs, which libcurl refuses. */
     AUTO(free_pointer) char *url = http_encode(request.url, "!#$%&'()*+,/:;=?@[]");
-    for (int redirects = 0; redirects <= MOST_REDIRECTS; redirects++) {
+    for (int redirects = 0; redirects <= LIMIT_REDIRECTS; redirects++) {
         request.url = url;
         TRY(http_send(storage->remote->http, &request, response, error));
         if (!response->location)
@@ -57,7 +58,7 @@ static feedline_status follow_redirects(struct storage *storage, struct http_req
                        : FAIL(error, FEEDLINE_DENIED, "it redirects to %s, which is not HTTP", url);
         }
     }
-    return FAIL(error, FEEDLINE_FAILED, "it redirects more than %d times", MOST_REDIRECTS);
+    return FAIL(error, FEEDLINE_FAILED, "it redirects more than %d times", LIMIT_REDIRECTS);
 }
 
 static feedline_status explain(const struct http_response *response, feedline_error *error)

@@ -1,16 +1,14 @@
 /* JPEG, through libjpeg-turbo. A box has exactly the pixels that decoding the whole image would give it. */
 #include <setjmp.h>
 
+#include "common/limits.h"
 #include "worker/ops/image/codecs.h"
 #include "worker/ops/image/exif.h"
 #include "worker/ops/image/jpeg_scan.h"
 
 #include <jerror.h>
 
-enum {
-    MAX_SCANS = 500, /* each costs a pass over the image, however few bytes it has */
-    MARKER_APP1 = JPEG_APP0 + 1,
-};
+enum { MARKER_APP1 = JPEG_APP0 + 1 };
 
 /* How libjpeg's private struct has begun since version 6b. Not every system installs its header. */
 struct jpeg_entropy_decoder {
@@ -84,9 +82,9 @@ static void on_message(j_common_ptr info, int level)
 static void on_progress(j_common_ptr info)
 {
     struct decoder *decoder = decoder_of(info);
-    if (decoder->info.input_scan_number > MAX_SCANS) {
+    if (decoder->info.input_scan_number > LIMIT_JPEG_SCANS) {
         error_set(decoder->error, FEEDLINE_BAD_RECORD, "the JPEG has more scans than the limit of %d",
-                  MAX_SCANS);
+                  LIMIT_JPEG_SCANS);
         longjmp(decoder->escape, 1);
     }
 }
