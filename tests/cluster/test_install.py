@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from clusters import BUILD, ROOT, children_of, column, counting, has_ended, wait_until
+from clusters import BUILD, ROOT, batch, children_of, column, counting, has_ended, wait_until
 from installation import build_program, output_of
 
 PROGRAMS = ["feedline", "feedline-dispatcher", "feedline-worker"]
@@ -33,6 +33,14 @@ def test_a_c_program_builds_with_pkg_config_and_owns_a_private_cluster(prefix, c
         client.crash()
         wait_until(lambda: all(map(has_ended, processes)), "the cluster's end")
         assert not has_ended(forked)
+
+
+def test_the_manuals_c_program_resumes_where_it_stopped(prefix, cluster):
+    binary = build_program(prefix, ROOT / "docs/examples/read_and_resume.c", cluster.folder / "example")
+    first, checkpoint, *others = cluster.start(binary, env={"PATH": "/nowhere"}).rest()
+    assert json.loads(checkpoint)["position"] == 4
+    unbroken = cluster.read(counting(10, "shuffle", batch(4)), "--seed", 1)
+    assert [[*map(int, line.split())] for line in [first, *others]] == [element["id"] for element in unbroken]
 
 
 def commands_of(prefix, program):
