@@ -206,9 +206,9 @@ static size_t append_plain_numbers(struct product *product, const feedline_sampl
     size_t count = MIN(sample->count, product->columns.count), at = 0;
     for (uint64_t row = product->outcome.rows; at < count; at++, growing++, field++) {
         size_t size = field->tensor.size, used = growing->column.size;
-        if (field->name != growing->declared_name || field->deferred || field->tensor.rank ||
-            field->tensor.dtype != growing->column.dtype || size != growing->column.row_size ||
-            used + size > growing->number_room || growing->rows != row)
+        if (!growing->number_room || field->name != growing->declared_name || field->deferred ||
+            field->tensor.rank || field->tensor.dtype != growing->column.dtype ||
+            size != growing->column.row_size || used + size > growing->number_room || growing->rows != row)
             break;
         if (size == sizeof(uint64_t))
             memcpy(growing->column.data + used, field->tensor.data, sizeof(uint64_t));
