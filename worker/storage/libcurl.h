@@ -7,11 +7,17 @@
 
 #include "common/error.h"
 
-#define LIBCURL_FUNCTIONS(FUNCTION)                                                                  \
-    FUNCTION(global_init)                                                                            \
-    FUNCTION(easy_init) FUNCTION(easy_reset) FUNCTION(easy_setopt) FUNCTION(easy_perform)            \
-        FUNCTION(easy_getinfo) FUNCTION(easy_strerror) FUNCTION(easy_cleanup) FUNCTION(slist_append) \
-            FUNCTION(slist_free_all)
+#define LIBCURL_FUNCTIONS(FUNCTION) \
+    FUNCTION(global_init)           \
+    FUNCTION(easy_init)             \
+    FUNCTION(easy_reset)            \
+    FUNCTION(easy_setopt)           \
+    FUNCTION(easy_perform)          \
+    FUNCTION(easy_getinfo)          \
+    FUNCTION(easy_strerror)         \
+    FUNCTION(easy_cleanup)          \
+    FUNCTION(slist_append)          \
+    FUNCTION(slist_free_all)
 
 #define LIBCURL_MEMBER(name) __typeof__(curl_##name) *name;
 struct libcurl {

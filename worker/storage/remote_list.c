@@ -45,9 +45,8 @@ static feedline_status list_objects(struct storage *storage, const char *pattern
     if (!slash || slash > wildcard)
         return FAIL(error, FEEDLINE_INVALID, "%s: a bucket's name cannot have wildcards", pattern);
     AUTO(free_pointer) char *fixed = xformat("%.*s", (int)(wildcard - pattern), pattern);
-    AUTO(free_pointer)
-    char *start = pattern_unescape(fixed),
-         *folder = xstrdup(start), *bucket = xstrdup(start);
+    AUTO(free_pointer) char *start = pattern_unescape(fixed);
+    AUTO(free_pointer) char *folder = xstrdup(start), *bucket = xstrdup(start);
     strrchr(folder, '/')[1] = '\0';
     TRY(allow_check(&storage->allow, folder, error));
     *strchrnul(bucket + strlen(S3_SCHEME), '/') = '\0';

@@ -129,8 +129,8 @@ typedef struct feedline_server_options {
     const char *listen_host, *advertised_host;
     const feedline_access *access;
     feedline_get_element *get_element;
-    void *worker; /* get_element's first argument */
-    void *rpc;    /* for built-in transfers, which share the worker's port */
+    void *worker;             /* get_element's first argument */
+    void *rpc;                /* for built-in transfers, which share the worker's port */
     uint16_t advertised_port; /* by which others know that port */
 } feedline_server_options;
 

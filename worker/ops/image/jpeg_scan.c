@@ -98,7 +98,8 @@ static INLINE bool take_step(const struct huffman_steps *table, struct bit_reade
     return false;
 }
 
-static INLINE bool take_three_steps(const struct huffman_steps *table, struct bit_reader *reader, size_t *at, JCOEF *block)
+static INLINE bool take_three_steps(const struct huffman_steps *table, struct bit_reader *reader, size_t *at,
+                                    JCOEF *block)
 {
     refill(reader);
     if (take_step(table, reader, at, block))

@@ -70,7 +70,7 @@ static struct plane read_pixels(png_structp png, const struct encoded_image *ima
                                 const struct decode_request *request)
 {
     png_infop info = png_create_info_struct(png);
-    png_set_user_limits(png, PNG_UINT_31_MAX, PNG_UINT_31_MAX);         /* LIMIT_IMAGE_PIXELS is the limit */
+    png_set_user_limits(png, PNG_UINT_31_MAX, PNG_UINT_31_MAX); /* LIMIT_IMAGE_PIXELS is the limit */
     png_set_chunk_malloc_max(png, 0); /* the chunks that can be large are not kept */
     png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_NEVER, NULL, -1); /* text, gamma, colour profiles */
     png_read_info(png, info);
