@@ -115,6 +115,14 @@ def test_a_split_that_hangs_goes_to_another_worker_too(cluster):
     stuck.crash()
 
 
+def test_a_terminated_worker_exits_although_its_work_hangs(cluster):
+    cluster.dispatcher()
+    stuck = cluster.worker(*TROUBLE, "--grace", 0, env={"TROUBLE_HANGS": "1"})
+    cluster.reader(counting(1, trouble(hang_at=0))).wait_for_log("to compute positions 0 to 0")
+    stuck.terminate()
+    assert "does not return" in stuck.complaint(0)
+
+
 def test_a_record_that_kills_workers_fails_its_iteration_and_not_the_fleet(cluster):
     cluster.dispatcher()
     workers = [cluster.worker(*TROUBLE, "--threads", 1) for _ in range(5)]

@@ -1,9 +1,11 @@
 /* The command line of feedline-worker, and of programs that host the same worker. */
+#include <unistd.h>
+
 #include "common/daemon.h"
 #include "common/flags/flags.h"
 #include "worker/service/service.h"
 
-enum { REGISTRATION_POLL_MS = 2 };
+enum { REGISTRATION_POLL_MS = 2, STUCK_AFTER_MS = 3000 };
 
 struct values {
     feedline_worker_options options;
@@ -55,6 +57,35 @@ static const struct command command = {
         },
 };
 
+struct watchdog {
+    struct loop *loop;
+    struct loop_timer timer;
+    uint64_t due_ms;
+};
+
+static void give_up(void *unused)
+{
+    log_warning("leaving without the work that does not return");
+    _exit(0);
+}
+
+static void arm(void *context)
+{
+    struct watchdog *watchdog = context;
+    loop_set_timer(watchdog->loop, &watchdog->timer, watchdog->due_ms);
+}
+
+/* Stopping waits for the compute threads, and nothing can interrupt one in user code or on a hung mount. */
+static void stop(feedline_worker *worker, double grace)
+{
+    struct watchdog watchdog = {loop_start("watchdog", NULL, NULL),
+                                {give_up},
+                                clock_ms() + clock_seconds_to_ms(grace) + STUCK_AFTER_MS};
+    loop_call(watchdog.loop, arm, &watchdog);
+    feedline_worker_stop(worker, grace);
+    loop_stop(watchdog.loop);
+}
+
 static feedline_status serve(const struct values *values, feedline_error *error)
 {
     for (const char **path = values->plugins; path && *path; path++)
@@ -70,7 +101,7 @@ static feedline_status serve(const struct values *values, feedline_error *error)
         daemon_announce(feedline_worker_address(worker));
         daemon_await_stop(NEVER_MS);
     }
-    feedline_worker_stop(worker, values->grace);
+    stop(worker, values->grace);
     return status == FEEDLINE_AGAIN ? FEEDLINE_OK : status;
 }
 
