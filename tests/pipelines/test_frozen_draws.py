@@ -208,12 +208,12 @@ def test_flips(run, maps, ops, seed, epoch, expected):
 @pytest.mark.parametrize(
     ("seed", "epoch", "expected"),
     [
-        (0, 0, [3, 10, 6, 13, 2, 9, 5, 12, 1, 11, 4, 8, 7, 0, 14, 18, 15, 19, 16, 20, 17, 21]),
-        (1, 2, [3, 10, 6, 13, 2, 9, 5, 12, 1, 11, 4, 8, 7, 0, 14, 17, 20, 16, 19, 15, 18, 21]),
+        (0, 0, "7 14 3 10 17 6 5 12 1 8 15 4 11 18 16 9 2 13 0 21 23 19 22 25 20 24"),
+        (1, 2, "7 14 3 10 17 6 1 8 15 4 11 18 12 5 16 9 2 13 0 21 24 20 22 25 19 23"),
     ],
 )
 def test_group_by_length(run, tmp_path, seed, epoch, expected):
-    (tmp_path / "a.txt").write_text("".join(f"{i:02}{'x' * (i * 5 % 7)}\n" for i in range(22)))
-    group = {"op": "group_by_length", "field": "text", "group": 3, "window": 14}
+    (tmp_path / "a.txt").write_text("".join(f"{i:02}{'x' * (i * 5 % 7)}\n" for i in range(26)))
+    group = {"op": "group_by_length", "field": "text", "group": 2, "window": 19}
     samples = run({"type": "lines", "files": "a.txt"}, group, seed=seed, epoch=epoch)
-    assert [int(sample["text"][:2]) for sample in samples] == expected
+    assert " ".join(str(int(sample["text"][:2])) for sample in samples) == expected
