@@ -52,6 +52,7 @@ static void enlist(struct machine *machine, struct iteration *iteration)
     } else {
         struct iteration *last = machine->ended_iterations ? machine->ended_iterations->prev : NULL;
         if (last && by_end(last, iteration) > 0)
+            // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a list's head always has a `prev`
             DL_INSERT_INORDER(machine->ended_iterations, iteration, by_end);
         else
             DL_APPEND(machine->ended_iterations, iteration);

@@ -9,6 +9,9 @@
  * and say them again when they join after a restart. One thread owns a machine. */
 #pragma once
 
+#include <xxhash.h>
+
+#define HASH_FUNCTION(key, size, hash) ((hash) = (unsigned)XXH3_64bits(key, size))
 #include <uthash.h>
 
 #include "common/rpc/rpc.h"

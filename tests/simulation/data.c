@@ -59,6 +59,7 @@ static void release(feedline_parcel *parcel)
 feedline_parcel *data_serve(const struct data *data, const struct fetch *fetch)
 {
     AUTO(vec_cleanup) value_vec values = {0}, origins = {0};
+    VEC_RESERVE(&values, fetch->split.count);
     data_compute(data, fetch->epoch, fetch->split, &values, &origins);
     uint32_t *packed_origins = world_alloc(origins.count * sizeof *packed_origins);
     for (size_t i = 0; i < origins.count; i++)

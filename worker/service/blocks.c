@@ -52,6 +52,7 @@ static struct held_block **list_of(feedline_worker *worker, const struct held_bl
 
 static void serve(feedline_worker *worker, struct held_block *block, struct request *request)
 {
+    // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a computed block is always in its list
     DL_DELETE(*list_of(worker, block), block);
     block->served |= request->fetch.all_rows || request->fetch.ranges.count;
     block->touched_ms = worker->last_fetch_ms = clock_ms();
