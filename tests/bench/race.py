@@ -24,7 +24,6 @@ START_WITHIN_SECONDS = 180
 ENVIRONMENT = {
     "PYTHONPATH": os.pathsep.join(filter(None, [str(HERE), os.environ.get("PYTHONPATH")])),
     "RAY_USAGE_STATS_ENABLED": "0",
-    "RAY_raylet_start_wait_time_s": str(START_WITHIN_SECONDS),
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on any system, this keeps Ray on loopback
 }
 PROBE = """

@@ -7,6 +7,7 @@ import argparse
 import contextlib
 import itertools
 import json
+import os
 import statistics
 import sys
 import tempfile
@@ -34,6 +35,7 @@ CROWDS = [
 SLEEPY_BATCH = 8
 SLEEPY = counting(10**9, trouble(sleep=0.004), batch(SLEEPY_BATCH))
 TRIES = 9
+THREADS_WITHOUT_A_LOADER = len(os.listdir("/proc/self/task"))
 
 
 @contextlib.contextmanager
@@ -54,7 +56,7 @@ def open_loader(cluster: Any, pipeline: dict[str, Any], **options: Any) -> fl.Lo
     return fl.Loader(fl.Dataset.from_dict(pipeline), dispatcher=cluster.address, **options)
 
 
-def threads_of(pid: int | str) -> list[Path]:
+def threads_of(pid: int) -> list[Path]:
     return list(Path(f"/proc/{pid}/task").iterdir())
 
 
@@ -118,14 +120,14 @@ def settled(loader: fl.Loader) -> Iterator[None]:
 
 def linearity(seconds: float) -> None:
     print_head("workers", "samples a second", "of linear", "client's threads")
-    own_threads, alone = len(threads_of("self")), 0.0
+    alone = 0.0
     with running() as cluster:
         for workers in 1, 2, 4, 8, 16, 32:
             while len(cluster.programs) <= workers:
                 add_worker(cluster)
             with open_loader(cluster, SLEEPY) as loader:
                 times = arrivals(settled(loader), seconds)[1:]
-                threads = len(threads_of("self")) - own_threads
+                threads = len(threads_of(os.getpid())) - THREADS_WITHOUT_A_LOADER
             # A fitted slope, since workers that started together deliver in bursts.
             rate = SLEEPY_BATCH / statistics.linear_regression(range(len(times)), times).slope
             alone = alone or rate
