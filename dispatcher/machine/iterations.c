@@ -50,8 +50,7 @@ static void enlist(struct machine *machine, struct iteration *iteration)
         DL_APPEND(iteration->job->active, iteration);
         machine->num_active++;
     } else {
-        struct iteration *last = machine->ended_iterations ? machine->ended_iterations->prev : NULL;
-        if (last && by_end(last, iteration) > 0)
+        if (machine->ended_iterations && by_end(machine->ended_iterations->prev, iteration) > 0)
             // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a list's head always has a `prev`
             DL_INSERT_INORDER(machine->ended_iterations, iteration, by_end);
         else

@@ -248,7 +248,7 @@ struct machine {
 
     uint64_t num_active, num_ended;
     uint64_t threads;      /* of the workers that can take work */
-    uint64_t least_memory; /* of any that has registered */
+    uint64_t least_memory; /* of any of them */
     struct order_group scratch_group;
     u64_list scratch_shards;
 };

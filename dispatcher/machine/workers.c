@@ -61,6 +61,14 @@ static void set_link(struct machine *machine, struct worker *worker, uint64_t li
         HASH_ADD(by_link, machine->workers_by_link, link, sizeof link, worker);
 }
 
+static void find_least_memory(struct machine *machine)
+{
+    machine->least_memory = UINT64_MAX;
+    HASH_EACH (worker, machine->workers)
+        if (takes_work(worker) && worker->info.memory)
+            machine->least_memory = MIN(machine->least_memory, worker->info.memory);
+}
+
 static void set_state(struct machine *machine, struct worker *worker, enum worker_state state, uint64_t link)
 {
     machine->threads -= takes_work(worker) ? worker->info.threads : 0;
@@ -68,6 +76,8 @@ static void set_state(struct machine *machine, struct worker *worker, enum worke
     set_link(machine, worker, link);
     worker->since_ms = machine->now_ms;
     machine->threads += takes_work(worker) ? worker->info.threads : 0;
+    if (worker->info.memory <= machine->least_memory)
+        find_least_memory(machine);
     struct worker_row row = worker_to_row(machine, worker);
     save_row(machine, TABLE_WORKERS, &row);
     worker_touch(machine, worker);
@@ -172,7 +182,6 @@ static struct worker *enrol(struct machine *machine, const struct worker_info *i
         worker_lose(machine, worker, false, "it connected anew");
     describe(worker, info);
     set_state(machine, worker, WORKER_ALIVE, link);
-    machine->least_memory = MIN(machine->least_memory, info->memory ? info->memory : UINT64_MAX);
     remove_predecessors(machine, worker);
     note(machine, false, "worker %s has joined", info->address);
     return worker;

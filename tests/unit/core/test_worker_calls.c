@@ -39,6 +39,20 @@ Test(worker_calls, worker_update_sizes_the_later_splits)
     cr_assert_eq(lease_one(1).split.count, 100);
 }
 
+Test(worker_calls, a_small_worker_shrinks_splits_only_while_it_is_there)
+{
+    join(planned_job(), 7, 0);
+    reply_in(call(2, CALL_WORKER_HEARTBEAT, &(struct worker_heartbeat){{2, "small:2", 1, 30000}}));
+    struct lease first = lease_one(1);
+    struct split_report report = {{first.task.iteration_id, 0, first.split.count},
+                                  .bytes = first.split.count * 1000,
+                                  .elapsed_ns = first.split.count * 200000};
+    reply_in(call(1, CALL_WORKER_UPDATE, &(struct worker_update){1, .finished = {&report, 1}}));
+    cr_assert_eq(lease_one(1).split.count, 10);
+    close_link(2);
+    cr_assert_eq(lease_one(1).split.count, 100);
+}
+
 Test(worker_calls, a_heartbeat_reconciles_tasks)
 {
     struct join_reply client = join(planned_job(), 7, 0);
