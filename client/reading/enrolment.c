@@ -57,16 +57,10 @@ static void adopt_id(struct reading *reading, const char *id)
     reading->is_registered = true;
 }
 
-static bool was_checked_before(void *context, const char *name, const char *nearest)
-{
-    return true;
-}
-
 static feedline_status adopt_pipeline(struct reading *reading, const char *text, feedline_error *error)
 {
     const char *id = reading->options.job.dataset_id;
-    struct pipeline_options options = {.known_elsewhere = was_checked_before};
-    TRY_IN(pipeline_parse(text, &options, &reading->pipeline, error), error, "dataset \"%s\"", id);
+    TRY_IN(pipeline_parse_again(text, &reading->pipeline, error), error, "dataset \"%s\"", id);
     adopt_id(reading, id);
     return FEEDLINE_OK;
 }

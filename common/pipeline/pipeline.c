@@ -180,3 +180,14 @@ void pipeline_free(struct pipeline *pipeline)
     arena_free(&pipeline->arena);
     *pipeline = (struct pipeline){0};
 }
+
+static bool was_checked_before(void *context, const char *name, const char *nearest)
+{
+    return true;
+}
+
+feedline_status pipeline_parse_again(const char *canonical, struct pipeline *pipeline, feedline_error *error)
+{
+    return pipeline_parse(canonical, &(struct pipeline_options){.known_elsewhere = was_checked_before},
+                          pipeline, error);
+}

@@ -37,4 +37,7 @@ struct pipeline {
  * order of operators: `slice`, then `shuffle`, then the rest, and `batch` last and not inside `mix`. */
 MUST_USE feedline_status pipeline_parse(const char *text, const struct pipeline_options *options,
                                         struct pipeline *pipeline, feedline_error *error);
+/* The same for text that has passed once, whatever plugins this process lacks. */
+MUST_USE feedline_status pipeline_parse_again(const char *canonical, struct pipeline *pipeline,
+                                              feedline_error *error);
 void pipeline_free(struct pipeline *pipeline);

@@ -65,18 +65,12 @@ static struct dataset *add_dataset(struct machine *machine, const char *id, stru
     return dataset;
 }
 
-static bool was_checked_before(void *context, const char *name, const char *nearest)
-{
-    return true;
-}
-
 bool restore_datasets(struct machine *machine, const struct dataset_row *row)
 {
     AUTO(pipeline_free) struct pipeline pipeline = {0};
     feedline_error error;
-    struct pipeline_options options = {.known_elsewhere = was_checked_before};
     if (dataset_find(machine, row->id) ||
-        pipeline_parse(row->pipeline, &options, &pipeline, &error) != FEEDLINE_OK)
+        pipeline_parse_again(row->pipeline, &pipeline, &error) != FEEDLINE_OK)
         return false;
     struct dataset *dataset = add_dataset(machine, row->id, &pipeline);
     free(dataset->fields);

@@ -38,11 +38,6 @@ struct iteration *iteration_find(const struct machine *machine, uint64_t id)
     return iteration;
 }
 
-static int by_end(const struct iteration *a, const struct iteration *b)
-{
-    return (a->ended_ms > b->ended_ms) - (a->ended_ms < b->ended_ms);
-}
-
 /* Puts it in the lists that its state calls for. A pool's epoch stays joinable, for its progress. */
 static void enlist(struct machine *machine, struct iteration *iteration)
 {
@@ -50,11 +45,11 @@ static void enlist(struct machine *machine, struct iteration *iteration)
         DL_APPEND(iteration->job->active, iteration);
         machine->num_active++;
     } else {
-        if (machine->ended_iterations && by_end(machine->ended_iterations->prev, iteration) > 0)
-            // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a list's head always has a `prev`
-            DL_INSERT_INORDER(machine->ended_iterations, iteration, by_end);
-        else
-            DL_APPEND(machine->ended_iterations, iteration);
+        /* By when they ended, which only a restart brings out of order. */
+        struct iteration *first = machine->ended_iterations, *before = first ? first->prev : NULL;
+        while (before && before->ended_ms > iteration->ended_ms)
+            before = before == first ? NULL : before->prev;
+        DL_APPEND_ELEM(machine->ended_iterations, before, iteration);
         machine->num_ended++;
         wake_at(machine, iteration->ended_ms +
                              (machine->num_ended > MOST_ENDED_ITERATIONS ? 0 : machine->config.retention_ms));

@@ -80,7 +80,9 @@ def test_a_slow_network_is_told_from_slow_workers(cluster):
     with Wiretap() as tap:
         tap.bytes_a_second = 4e6
         cluster.worker("--listen", tap.behind, "--advertise", f"127.0.0.1:{tap.port}")
-        trainer(cluster, counting(10**9, batch(10_000)), 0, "--transfer", "tcp")
+        (cluster.folder / "large").write_bytes(bytes(100_000))
+        cheap_and_bulky = pipeline({"type": "files", "files": ["large"] * 3000})
+        trainer(cluster, cheap_and_bulky, 0, "--transfer", "tcp", "--prefetch", "2M")
         assert await_status(cluster, lambda status: status["limit"] == "transfer")["workers_wanted"] == 1
 
 

@@ -94,10 +94,11 @@ static void on_splits(void *context, const struct rpc_result *result)
     const struct get_split_reply *reply = result->reply;
     VEC_EACH (name, &reply->drops)
         block_drop(worker, name);
-    VEC_EACH (chore, &reply->chores)
-        chore_start(worker, chore);
+    /* Splits first: a client needs them before it needs the files that are yet to be scanned. */
     VEC_EACH (lease, &reply->leases)
         block_lease(worker, lease);
+    VEC_EACH (chore, &reply->chores)
+        chore_start(worker, chore);
 }
 
 void control_flush(feedline_worker *worker)
