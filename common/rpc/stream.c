@@ -32,8 +32,9 @@ struct stream {
     const struct address *address;
     const struct rpc_access *access;
     nng_stream_dialer *dialer;
-    nng_aio *dialing; /* until the loop has taken its result */
-    int family, dial_failure;
+    nng_aio *dialing;   /* until the loop has taken its result */
+    const char *family; /* "4", "6", or "" for either */
+    int dial_failure;
 
     pthread_mutex_t mutex; /* so that no step starts after the close, when TLS would never end it */
     bool closed;
@@ -217,7 +218,7 @@ struct stream *stream_adopt(struct loop *loop, nng_stream *connection, bool tls,
 static int make_dialer(struct stream *stream)
 {
     AUTO(free_pointer) char *place = address_format(stream->address);
-    AUTO(free_pointer) char *url = xformat("%stcp%d://%s", stream->tls ? "tls+" : "", stream->family, place);
+    AUTO(free_pointer) char *url = xformat("%stcp%s://%s", stream->tls ? "tls+" : "", stream->family, place);
     int failure = nng_stream_dialer_alloc(&stream->dialer, url);
     if (!failure)
         failure = nng_stream_dialer_set_bool(stream->dialer, NNG_OPT_TCP_NODELAY, true);
@@ -246,7 +247,7 @@ static int take_dial_result(struct stream *stream)
     return failure;
 }
 
-static void dial(struct stream *stream, int family);
+static void dial(struct stream *stream, const char *family);
 
 static void report_dial(void *context)
 {
@@ -263,8 +264,11 @@ static void report_dial(void *context)
         stream->dial_failure = failure;
     /* nng tries only a name's first address, and `localhost` has one of each family. */
     struct in_addr number;
-    if (stream->family == 4 && inet_pton(AF_INET, stream->address->host, &number) != 1)
-        dial(stream, 6);
+    if (*stream->family == '4' && inet_pton(AF_INET, stream->address->host, &number) != 1)
+        dial(stream, "6");
+    /* On a machine with nothing but loopback, the resolver refuses any one family, even for a number. */
+    else if (*stream->family && stream->dial_failure == NNG_EADDRINVAL)
+        dial(stream, "");
     else
         stream->events->on_failure(stream->owner, stream->dial_failure);
 }
@@ -275,7 +279,7 @@ static void end_dial(void *context)
     loop_post(stream->loop, report_dial, stream);
 }
 
-static void dial(struct stream *stream, int family)
+static void dial(struct stream *stream, const char *family)
 {
     nng_stream_dialer_free(stream->dialer);
     stream->dialer = NULL;
@@ -296,7 +300,7 @@ struct stream *stream_dial(struct loop *loop, const struct address *address, con
     struct stream *stream = stream_adopt(loop, NULL, tls, events, owner);
     stream->address = address;
     stream->access = access;
-    dial(stream, strchr(address->host, ':') ? 6 : 4);
+    dial(stream, strchr(address->host, ':') ? "6" : "4");
     return stream;
 }
 
