@@ -3,6 +3,7 @@
 #include "native.h"
 
 #include <feedline/worker.h>
+#include <malloc.h>
 #include <pthread.h>
 #include <signal.h>
 #include <sys/prctl.h>
@@ -37,6 +38,14 @@ static void relay_stop_signals(void)
     sigaction(SIGTERM, &action, NULL);
 }
 
+/* User code makes and drops arrays of a few megabytes for each sample. By default malloc gives those back to
+ * the kernel, and faults them in again. An idle worker still trims. */
+static void keep_freed_memory(void)
+{
+    mallopt(M_MMAP_THRESHOLD, 32 << 20);
+    mallopt(M_TRIM_THRESHOLD, 128 << 20);
+}
+
 static PyObject *run(PyObject *module, PyObject *arguments)
 {
     PyObject *capsule, *words;
@@ -54,6 +63,7 @@ static PyObject *run(PyObject *module, PyObject *arguments)
         return NULL;
     int argc = (int)PyTuple_GET_SIZE(words), exit_code = 0;
     relay_stop_signals();
+    keep_freed_memory();
     WITHOUT_GIL(exit_code = feedline_worker_main(argc, (char **)argv));
     PyMem_Free((void *)argv);
     return PyLong_FromLong(exit_code);
