@@ -35,7 +35,8 @@ def package_flags(prefix, *query):
 def compile_c(source, binary, *flags):
     """With the build's own compiler and sanitizers."""
     sanitizers = re.findall("address|undefined|thread", str(build_option("b_sanitize")))
-    compiler = build_facts("compilers")["host"]["c"]["exelist"]
+    command = json.loads((BUILD / "compile_commands.json").read_text())[0]["command"]
+    compiler = shlex.split(command.partition(" -")[0])
     checks = ["-g", "-Wall", "-Werror", *(f"-fsanitize={name}" for name in sanitizers)]
     output_of(*compiler, *checks, source, "-o", binary, "-pthread", *flags)
     return binary
