@@ -23,7 +23,7 @@ struct rpc_channel {
     struct link *link;       /* or NULL */
     struct open_call *calls; /* by serial, the oldest first */
     uint64_t last_serial;
-    bool is_cancelled, is_closed, sweep_is_posted;
+    bool was_answered, is_cancelled, is_closed, sweep_is_posted;
 };
 
 static const feedline_error cancelled = {FEEDLINE_CANCELLED, "the call was cancelled"};
@@ -76,6 +76,7 @@ static void on_frame(void *owner, const struct frame *frame)
 {
     struct rpc_channel *channel = owner;
     AUTO(parcel_cleanup) feedline_parcel *parts = frame->parts;
+    channel->was_answered = true;
     uint64_t serial = frame->header.serial;
     struct open_call *call;
     HASH_FIND(hh, channel->calls, &serial, sizeof serial, call);
@@ -103,7 +104,11 @@ static void on_broken(void *owner, const feedline_error *error)
 {
     struct rpc_channel *channel = owner;
     channel->link = NULL;
-    fail_open_calls(channel, error);
+    /* A server that restarts during a greeting can look like one that refuses, so a peer that has answered
+     * before is only unavailable, and is worth another try. */
+    feedline_error passing = *error;
+    passing.status = FEEDLINE_UNAVAILABLE;
+    fail_open_calls(channel, channel->was_answered ? &passing : error);
 }
 
 static feedline_status send_call(struct rpc_channel *channel, enum call call, uint64_t serial,

@@ -2,6 +2,7 @@
 
 import random
 import signal
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from clusters import TROUBLE, batch, column, counting, trouble, wait_until
@@ -199,3 +200,19 @@ def test_chaos(cluster, seed):
             workers.append(cluster.worker(*TROUBLE))
         frozen.send_signal(signal.SIGCONT)
     assert [lines + rank.rest() for lines, rank in zip(seen, ranks, strict=True)] == expected
+
+
+def test_a_running_client_outlasts_a_dispatcher_that_turns_it_away(cluster):
+    dispatcher = cluster.dispatcher()
+    cluster.worker(*TROUBLE)
+    run = Run(cluster)
+    run.reader.send_signal(signal.SIGSTOP)
+    dispatcher.crash()
+    misconfigured = cluster.dispatcher(env={"FEEDLINE_TOKEN": "not what the others have"})
+    run.reader.send_signal(signal.SIGCONT)
+    with ThreadPoolExecutor() as threads:
+        finished = threads.submit(run.finish)
+        run.reader.wait_for_log("requires a token")
+        misconfigured.crash()
+        cluster.dispatcher()
+        finished.result()
