@@ -1,22 +1,21 @@
 """Every local source, on a cluster."""
 
 import io
-import runpy
 import tarfile
 
 import numpy as np
-from clusters import ROOT, pipeline
+from clusters import pipeline
+from tensorflow_files import tfrecord
 
 NUMBER = {"n": {"dtype": "int64"}}
 
 
 def write_sources(folder):
     """Each has 40 different records."""
-    frame = runpy.run_path(str(ROOT / "tests/pipelines/tensorflow_files.py"))["tfrecord"]
     for name, numbers in ("a", range(15)), ("b", range(15, 40)):
         (folder / f"{name}.csv").write_text("".join(f"{n}\n" for n in ["n", *numbers]))
         (folder / f"{name}.jsonl").write_text("".join(f'{{"n": {n}}}\n' for n in numbers))
-        (folder / f"{name}.tfrecord").write_bytes(frame(*(b"%d" % n for n in numbers)))
+        (folder / f"{name}.tfrecord").write_bytes(tfrecord(*(b"%d" % n for n in numbers)))
         np.uint16(numbers).tofile(folder / f"{name}.bin")
         (folder / "images" / name).mkdir(parents=True)
         with tarfile.open(folder / f"{name}.tar", "w") as tar:
