@@ -44,10 +44,10 @@ static void flush(struct link *link)
         return;
     link->is_sending = true;
     nng_iov pieces[STREAM_MOST_PIECES];
-    unsigned count = outbox_take(&link->outbox, pieces);
+    unsigned count;
+    while ((count = outbox_take(&link->outbox, pieces)) && stream_send(link->stream, pieces, count))
+        continue;
     link->is_sending = count > 0;
-    if (count > 0)
-        stream_send(link->stream, pieces, count);
 }
 
 static void on_sent(void *owner)

@@ -26,6 +26,7 @@ struct stream {
     bool tls;
     nng_stream *connection;
     struct operation sending, receiving;
+    nng_aio *hasty; /* for `send_what_fits`; NULL under TLS */
     struct loop_timer check;
     atomic_bool stirred;
 
@@ -161,22 +162,38 @@ static void end_step(void *context)
         loop_post(operation->stream->loop, report, operation);
 }
 
-static void start(struct operation *operation, const nng_iov *pieces, unsigned count, size_t at_least)
+static void prepare(struct operation *operation, const nng_iov *pieces, unsigned count, size_t at_least)
 {
     memcpy(operation->pieces, pieces, count * sizeof *pieces);
     operation->first = 0;
     operation->count = count;
     operation->done = 0;
     operation->at_least = at_least;
-    start_step(operation);
 }
 
-void stream_send(struct stream *stream, const nng_iov *pieces, unsigned count)
+/* nng writes on the caller's thread, but reports to a callback by way of its own threads, and waking them
+ * costs more than a small write. So this has no callback, and withdraws a write that would have to wait. */
+static size_t send_what_fits(struct stream *stream, const nng_iov *pieces, unsigned count)
+{
+    nng_aio_set_iov(stream->hasty, count, pieces);
+    nng_stream_send(stream->connection, stream->hasty);
+    nng_aio_cancel(stream->hasty);
+    nng_aio_wait(stream->hasty);
+    return nng_aio_count(stream->hasty);
+}
+
+bool stream_send(struct stream *stream, const nng_iov *pieces, unsigned count)
 {
     size_t size = 0;
     for (unsigned i = 0; i < count; i++)
         size += pieces[i].iov_len;
-    start(&stream->sending, pieces, count, size);
+    prepare(&stream->sending, pieces, count, size);
+    if (stream->hasty)
+        advance(&stream->sending, send_what_fits(stream, pieces, count));
+    if (stream->sending.done == size)
+        return true;
+    start_step(&stream->sending);
+    return false;
 }
 
 /* nng's TLS reads ahead. If it meets the end of the connection while we are between two receives, it shuts
@@ -193,7 +210,8 @@ void stream_receive(struct stream *stream, void *into, size_t at_least, size_t a
 {
     if (stream->tls)
         loop_set_timer(stream->loop, &stream->check, clock_ms() + CHECK_AFTER_MS);
-    start(&stream->receiving, &(nng_iov){into, at_most}, 1, at_least);
+    prepare(&stream->receiving, &(nng_iov){into, at_most}, 1, at_least);
+    start_step(&stream->receiving);
 }
 
 bool stream_stirred(struct stream *stream)
@@ -210,6 +228,7 @@ struct stream *stream_adopt(struct loop *loop, nng_stream *connection, bool tls,
     *stream = (struct stream){loop, events, owner, tls, connection, .check = {check_connection, stream}};
     stream->sending = (struct operation){stream, stream_new_aio(end_step, &stream->sending)};
     stream->receiving = (struct operation){stream, stream_new_aio(end_step, &stream->receiving)};
+    stream->hasty = tls ? NULL : stream_new_aio(NULL, NULL);
     pthread_mutex_init(&stream->mutex, NULL);
     loop_hold(loop);
     return stream;
@@ -342,6 +361,7 @@ void stream_close(struct stream *stream)
         nng_stream_close(stream->connection);
     end_operation(&stream->sending);
     end_operation(&stream->receiving);
+    nng_aio_free(stream->hasty);
     nng_stream_free(stream->connection);
     nng_stream_dialer_free(stream->dialer);
     pthread_mutex_destroy(&stream->mutex);

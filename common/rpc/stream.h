@@ -2,8 +2,7 @@
  * thread. Failures are nng's error numbers.
  *
  * nng's own threads carry a send or a receive through its partial steps, so the loop hears once of each,
- * however large. No operation has a timeout or is cancelled, since either wrecks a TLS stream: the owner
- * keeps the time, and closes. */
+ * however large. A timeout or a cancel wrecks a TLS stream, so the owner keeps the time, and closes. */
 #pragma once
 
 #include "common/rpc/access.h"
@@ -30,8 +29,9 @@ struct stream *stream_dial(struct loop *loop, const struct address *address, con
 struct stream *stream_adopt(struct loop *loop, nng_stream *connection, bool tls,
                             const struct stream_events *events, void *owner);
 
-/* One send and one receive at a time. Their memory is borrowed until their event, or `stream_close`. */
-void stream_send(struct stream *stream, const nng_iov *pieces, unsigned count);
+/* One send and one receive at a time. Their memory is borrowed until their event, or `stream_close`.
+ * A send that returns true is over already, and has no event. */
+MUST_USE bool stream_send(struct stream *stream, const nng_iov *pieces, unsigned count);
 void stream_receive(struct stream *stream, void *into, size_t at_least, size_t at_most);
 
 /* Whether, since the last call, the peer has sent anything or has made room for more of a long send. */
