@@ -2,16 +2,12 @@
 
 #include <malloc.h>
 
-#include "common/log.h"
 #include "common/random.h"
+#include "dispatcher/clerk.h"
 #include "dispatcher/store.h"
 
-enum {
-    /* Changes that no reply depends on wait this long for others to share their commit. */
-    LAZY_COMMIT_MS = 250,
-    /* Waking this much later than planned means that the process itself was stopped. */
-    PAUSE_MS = 500,
-};
+/* Waking this much later than planned means that the process itself was stopped. */
+enum { PAUSE_MS = 500 };
 
 struct dispatcher {
     struct loop *loop;
@@ -20,11 +16,11 @@ struct dispatcher {
     char *address;
     struct machine *machine;
     struct store *store;
+    struct clerk clerk;
 
     uint64_t clock_offset_ms; /* from the monotonic clock to the wall's at the start */
     struct loop_timer timer;
-    uint64_t wake_ms, commit_ms, num_active;
-    feedline_error disk_fault; /* of the last commit */
+    uint64_t wake_ms, num_active;
 };
 
 static uint64_t now(struct dispatcher *dispatcher)
@@ -49,65 +45,41 @@ static void on_close(void *context, uint64_t link)
     machine_link_closed(dispatcher->machine, now(dispatcher), link);
 }
 
-/* Changes that the disk refuses stay in the outbox, and go with the next commit. */
-static void commit(struct dispatcher *dispatcher, uint64_t now_ms)
+static feedline_status store_changes(void *context, const struct change *changes, feedline_error *error)
 {
-    struct outbox *outbox = machine_outbox(dispatcher->machine);
-    feedline_error *fault = &dispatcher->disk_fault;
-    bool was_failing = fault->status != FEEDLINE_OK;
-    fault->status = dispatcher->store ? store_commit(dispatcher->store, outbox->changes, fault) : FEEDLINE_OK;
-    dispatcher->commit_ms = fault->status == FEEDLINE_OK ? NEVER_MS : now_ms + LAZY_COMMIT_MS;
-    if (fault->status == FEEDLINE_OK)
-        outbox_clear_changes(outbox);
-    if (fault->status != FEEDLINE_OK && !was_failing)
-        log_error("%s", fault->message);
-    if (fault->status == FEEDLINE_OK && was_failing)
-        log_info("the database can be written again");
+    const struct dispatcher *dispatcher = context;
+    return dispatcher->store ? store_commit(dispatcher->store, changes, error) : FEEDLINE_OK;
 }
 
-static void send_reply(struct dispatcher *dispatcher, const struct reply *reply, bool is_stored)
+static void send_reply(void *context, struct rpc_ticket ticket, const void *message,
+                       const feedline_error *error)
 {
-    feedline_error error;
-    if (reply->needs_commit && !is_stored)
-        error_set(&error, FEEDLINE_IO, "%s", dispatcher->disk_fault.message);
-    else if (!reply->message)
-        error_set(&error, (feedline_status)reply->fault.status, "%s", reply->fault.message);
-    if (reply->message && (is_stored || !reply->needs_commit))
-        rpc_reply(dispatcher->server, reply->ticket, reply->message);
+    const struct dispatcher *dispatcher = context;
+    if (message)
+        rpc_reply(dispatcher->server, ticket, message);
     else
-        rpc_reply_error(dispatcher->server, reply->ticket, &error);
+        rpc_reply_error(dispatcher->server, ticket, error);
 }
 
-/* Runs after each batch of events, so that they share one pass of scheduling and one commit. */
+static void log_note(void *context, struct note note)
+{
+    log_at(note.level, "%s", note.text);
+}
+
+/* Runs after each batch of events. */
 static void settle(void *context)
 {
     struct dispatcher *dispatcher = context;
     if (!dispatcher->server)
         return;
-    uint64_t now_ms = now(dispatcher), wake_ms = machine_settle(dispatcher->machine, now_ms);
-    struct outbox *outbox = machine_outbox(dispatcher->machine);
-
-    bool is_awaited = false;
-    VEC_EACH (reply, &outbox->replies)
-        is_awaited |= reply->needs_commit && dispatcher->disk_fault.status == FEEDLINE_OK;
-    if (outbox->changes)
-        dispatcher->commit_ms = MIN(dispatcher->commit_ms, now_ms + LAZY_COMMIT_MS);
-    if (outbox->changes && (is_awaited || now_ms >= dispatcher->commit_ms))
-        commit(dispatcher, now_ms);
-
-    VEC_EACH (reply, &outbox->replies)
-        send_reply(dispatcher, reply, !outbox->changes);
-    VEC_EACH (note, &outbox->notes)
-        log_at(note->is_warning ? LOG_LEVEL_WARNING : LOG_LEVEL_INFO, "%s", note->text);
-    outbox_clear_replies(outbox);
+    uint64_t wake_ms = dispatcher->wake_ms = clerk_settle(&dispatcher->clerk, now(dispatcher));
+    loop_set_timer(dispatcher->loop, &dispatcher->timer,
+                   wake_ms == NEVER_MS ? NEVER_MS : wake_ms - dispatcher->clock_offset_ms);
 
     uint64_t num_active = machine_num_active_iterations(dispatcher->machine);
     if (dispatcher->num_active && !num_active)
         malloc_trim(0);
     dispatcher->num_active = num_active;
-    dispatcher->wake_ms = wake_ms = MIN(wake_ms, dispatcher->commit_ms);
-    loop_set_timer(dispatcher->loop, &dispatcher->timer,
-                   wake_ms == NEVER_MS ? NEVER_MS : wake_ms - dispatcher->clock_offset_ms);
 }
 
 static void only_settle(void *context)
@@ -157,9 +129,10 @@ feedline_status dispatcher_start(const struct dispatcher_options *options, struc
 {
     struct dispatcher *made = NEW(struct dispatcher);
     made->clock_offset_ms = clock_wall_ms() - clock_ms();
-    made->wake_ms = made->commit_ms = NEVER_MS;
+    made->wake_ms = NEVER_MS;
     made->timer = (struct loop_timer){.run = only_settle};
     made->machine = machine_new(&options->config, random_id(), now(made));
+    made->clerk = (struct clerk){made->machine, made, store_changes, send_reply, log_note};
     made->loop = loop_start("dispatcher", settle, made);
     feedline_status status = start(made, options, error);
     *dispatcher = status == FEEDLINE_OK ? made : NULL;
@@ -228,7 +201,7 @@ static void stop_serving(void *context)
     rpc_server_close(dispatcher->server);
     dispatcher->server = NULL;
     loop_set_timer(dispatcher->loop, &dispatcher->timer, NEVER_MS);
-    commit(dispatcher, 0);
+    clerk_commit(&dispatcher->clerk);
 }
 
 void dispatcher_stop(struct dispatcher *dispatcher)

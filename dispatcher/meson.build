@@ -1,4 +1,5 @@
 dispatcher_sources = files(
+  'clerk.c',
   'dispatcher.c',
   'machine/chores.c',
   'machine/clients.c',

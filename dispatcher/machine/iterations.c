@@ -157,7 +157,7 @@ void iteration_end(struct machine *machine, struct iteration *iteration, enum it
     iteration_touch_clients(machine, iteration);
     wake_at(machine, machine->now_ms + 1); /* its job may now be idle */
     if (state != ITERATION_FINISHED)
-        note(machine, true, "epoch %" PRIu64 " of job %016" PRIx64 " %s%s", iteration->key.epoch,
+        note(machine, LOG_LEVEL_WARNING, "epoch %" PRIu64 " of job %016" PRIx64 " %s%s", iteration->key.epoch,
              iteration->job->id, error ? "failed: " : "was reaped: its last client fell silent",
              error ? error : "");
 }

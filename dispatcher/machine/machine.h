@@ -3,7 +3,7 @@
  *
  *     machine_call, machine_link_closed ...    any number of events
  *     machine_settle                           deadlines, leases, and answers to held calls
- *     store the changes, then send the replies
+ *     store the changes, then send the replies, as clerk.h does
  *
  * Only what users would miss is stored. Leases and clients' places are not: clients own their positions,
  * and say them again when they join after a restart. One thread owns a machine. */
@@ -14,6 +14,7 @@
 #define HASH_FUNCTION(key, size, hash) ((hash) = (unsigned)XXH3_64bits(key, size))
 #include <uthash.h>
 
+#include "common/log.h"
 #include "common/rpc/rpc.h"
 #include "schema/rows.h"
 
@@ -39,7 +40,7 @@ struct reply {
 };
 
 struct note {
-    bool is_warning;
+    enum log_level level;
     const char *text;
 };
 

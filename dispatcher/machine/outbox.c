@@ -84,11 +84,11 @@ void refuse(struct machine *machine, struct rpc_ticket ticket, feedline_status s
     VEC_PUSH(&machine->outbox.replies, (struct reply){.ticket = ticket, .fault = fault});
 }
 
-void note(struct machine *machine, bool is_warning, const char *format, ...)
+void note(struct machine *machine, enum log_level level, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    struct note added = {is_warning, keep_formatted(machine, format, arguments)};
+    struct note added = {level, keep_formatted(machine, format, arguments)};
     va_end(arguments);
     VEC_PUSH(&machine->outbox.notes, added);
 }

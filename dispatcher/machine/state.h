@@ -284,7 +284,7 @@ void answer_once_stored(struct machine *machine, struct rpc_ticket ticket, const
 PRINTF(4, 5)
 void refuse(struct machine *machine, struct rpc_ticket ticket, feedline_status status, const char *format,
             ...);
-PRINTF(3, 4) void note(struct machine *machine, bool is_warning, const char *format, ...);
+PRINTF(3, 4) void note(struct machine *machine, enum log_level level, const char *format, ...);
 /* These live until the replies are cleared. */
 const char *texts_to_document(struct machine *machine, const text_list *texts);
 MUST_USE bool texts_from_document(const char *document, struct arena *arena, text_list *texts);

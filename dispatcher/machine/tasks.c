@@ -151,7 +151,8 @@ void on_MAYBE_REMOVE_TASK(struct machine *machine, struct rpc_ticket ticket,
         task->removals++;
         task->removed_until_ms = machine->now_ms + pause_ms;
         save(machine, task);
-        note(machine, true, "a client cannot use worker %s: %s", worker->info.address, task->removed);
+        note(machine, LOG_LEVEL_WARNING, "a client cannot use worker %s: %s", worker->info.address,
+             task->removed);
         units_take_back(machine, worker, client->iteration, false);
         wake_at(machine, machine->now_ms + FIRST_REMOVAL_MS);
     }

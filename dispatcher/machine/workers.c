@@ -107,9 +107,10 @@ static void refuse_unregistered(struct machine *machine, struct rpc_ticket ticke
 
 void worker_lose(struct machine *machine, struct worker *worker, bool died, const char *why)
 {
-    bool left = worker->state == WORKER_DRAINING;
-    note(machine, !left, "worker %s %s%s", worker->info.address,
-         left ? "has left" : "is lost: ", left ? "" : why);
+    if (worker->state == WORKER_DRAINING)
+        note(machine, LOG_LEVEL_INFO, "worker %s has left", worker->info.address);
+    else
+        note(machine, LOG_LEVEL_WARNING, "worker %s is lost: %s", worker->info.address, why);
     refuse_unregistered(machine, worker->heartbeat);
     refuse_unregistered(machine, worker->get_split);
     worker->heartbeat = worker->get_split = (struct rpc_ticket){0};
@@ -183,7 +184,7 @@ static struct worker *enrol(struct machine *machine, const struct worker_info *i
     describe(worker, info);
     set_state(machine, worker, WORKER_ALIVE, link);
     remove_predecessors(machine, worker);
-    note(machine, false, "worker %s has joined", info->address);
+    note(machine, LOG_LEVEL_INFO, "worker %s has joined", info->address);
     return worker;
 }
 

@@ -160,7 +160,7 @@ static void reply_arrives(void *subject, uint64_t detail)
         conclude(exchange, &exchange->fault);
 }
 
-void network_answer(struct rpc_ticket ticket, const void *reply, const struct fault *fault)
+void network_answer(struct rpc_ticket ticket, const void *reply, const feedline_error *error)
 {
     if (!ticket.serial)
         return;
@@ -171,7 +171,7 @@ void network_answer(struct rpc_ticket ticket, const void *reply, const struct fa
         exchange->reply =
             encode(call_types[ticket.call].reply, reply, "dispatcher", link->peer->name, ticket.call);
     else
-        exchange->fault = (struct fault){fault->status, arena_text(world_arena(), fault->message)};
+        exchange->fault = (struct fault){error->status, arena_text(world_arena(), error->message)};
     if (mishap(150))
         break_link(link);
     if (!link->is_broken)

@@ -1,17 +1,18 @@
-/* The real state machine and store, in a process that may die on either side of any commit. */
+/* The real state machine, clerk and store, in a process that may die on either side of any commit. */
 #include <unistd.h>
 
 #include "common/clock.h"
+#include "dispatcher/clerk.h"
 #include "tests/simulation/world.h"
-
-enum { LAZY_COMMIT_MS = 250 };
 
 static const struct config config = {WORKER_TIMEOUT_MS, RETENTION_MS};
 
 static struct {
     struct machine *machine;
     struct store *store;
-    uint64_t settle_ms, commit_ms, full_until_ms;
+    struct clerk clerk;
+    bool is_dying; /* in the middle of settling: nothing more leaves it */
+    uint64_t settle_ms, full_until_ms;
 } service;
 
 static void load(enum store_mode mode, struct machine **machine, struct store **store)
@@ -29,14 +30,6 @@ static void settle_at(uint64_t due_ms)
         return;
     service.settle_ms = MAX(due_ms, world.now_ms);
     after(service.settle_ms - world.now_ms, settle, NULL, 0);
-}
-
-void service_start(void *unused, uint64_t detail)
-{
-    trace("the dispatcher starts");
-    load(STORE_OWN, &service.machine, &service.store);
-    service.settle_ms = service.commit_ms = NEVER_MS;
-    settle_at(world.now_ms);
 }
 
 bool service_is_up(void)
@@ -89,21 +82,40 @@ static void check_read_back(void)
     machine_free(copy);
 }
 
-/* False if the dispatcher did not live through it. */
-static bool commit(struct outbox *outbox)
+static feedline_status store_changes(void *unused, const struct change *changes, feedline_error *error)
 {
-    service.commit_ms = world.now_ms + LAZY_COMMIT_MS;
     if (world.now_ms < service.full_until_ms)
-        return true;
-    if (mishap(40))
-        return false;
-    feedline_error error;
-    REQUIRE(store_commit(service.store, outbox->changes, &error) == FEEDLINE_OK, "%s", error.message);
-    outbox_clear_changes(outbox);
-    service.commit_ms = NEVER_MS;
+        return FAIL(error, FEEDLINE_IO, "the disk is full");
+    service.is_dying = mishap(40);
+    if (service.is_dying)
+        return FEEDLINE_OK;
+    REQUIRE(store_commit(service.store, changes, error) == FEEDLINE_OK, "%s", error->message);
     if (one_in(40))
         check_read_back();
-    return !mishap(40);
+    service.is_dying = mishap(40);
+    return FEEDLINE_OK;
+}
+
+static void send_reply(void *unused, struct rpc_ticket ticket, const void *message,
+                       const feedline_error *error)
+{
+    if (!service.is_dying)
+        network_answer(ticket, message, error);
+}
+
+static void trace_note(void *unused, struct note note)
+{
+    trace("dispatcher: %s", note.text);
+}
+
+void service_start(void *unused, uint64_t detail)
+{
+    trace("the dispatcher starts");
+    load(STORE_OWN, &service.machine, &service.store);
+    service.clerk = (struct clerk){service.machine, NULL, store_changes, send_reply, trace_note};
+    service.is_dying = false;
+    service.settle_ms = NEVER_MS;
+    settle_at(world.now_ms);
 }
 
 static void settle(void *unused, uint64_t detail)
@@ -111,27 +123,11 @@ static void settle(void *unused, uint64_t detail)
     if (!service.machine || world.now_ms < service.settle_ms)
         return;
     service.settle_ms = NEVER_MS;
-    uint64_t wake_ms = machine_settle(service.machine, world.now_ms);
-    struct outbox *outbox = machine_outbox(service.machine);
-    bool is_awaited = false;
-    VEC_EACH (reply, &outbox->replies)
-        is_awaited |= reply->needs_commit;
-    if (outbox->changes)
-        service.commit_ms = MIN(service.commit_ms, world.now_ms + LAZY_COMMIT_MS);
-    if (outbox->changes && (is_awaited || world.now_ms >= service.commit_ms) && !commit(outbox)) {
+    uint64_t wake_ms = clerk_settle(&service.clerk, world.now_ms);
+    if (service.is_dying)
         service_crash(false);
-        return;
-    }
-    VEC_EACH (reply, &outbox->replies) {
-        if (reply->needs_commit && outbox->changes)
-            network_answer(reply->ticket, NULL, &(struct fault){FEEDLINE_IO, "the disk is full"});
-        else
-            network_answer(reply->ticket, reply->message, &reply->fault);
-    }
-    VEC_EACH (note, &outbox->notes)
-        trace("dispatcher: %s", note->text);
-    outbox_clear_replies(outbox);
-    settle_at(MIN(wake_ms, service.commit_ms));
+    else
+        settle_at(wake_ms);
 }
 
 void service_call(struct rpc_ticket ticket, const void *request)

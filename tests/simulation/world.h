@@ -79,7 +79,7 @@ void peer_call(struct peer *peer, struct stub stub, const void *request);
 void peer_cut_off(struct peer *peer);
 /* False, having put the event off or dropped it, if the peer cannot act now. */
 bool peer_is_awake(const struct peer *peer, action *act, void *subject, uint64_t detail);
-void network_answer(struct rpc_ticket ticket, const void *reply, const struct fault *fault);
+void network_answer(struct rpc_ticket ticket, const void *reply, const feedline_error *error);
 void network_drop_all(void);
 void network_clear(void);
 
