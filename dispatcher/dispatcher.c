@@ -82,10 +82,6 @@ static void settle(void *context)
     dispatcher->num_active = num_active;
 }
 
-static void only_settle(void *context)
-{
-}
-
 struct opening {
     struct dispatcher *dispatcher;
     struct rpc_server *server;
@@ -130,7 +126,6 @@ feedline_status dispatcher_start(const struct dispatcher_options *options, struc
     struct dispatcher *made = NEW(struct dispatcher);
     made->clock_offset_ms = clock_wall_ms() - clock_ms();
     made->wake_ms = NEVER_MS;
-    made->timer = (struct loop_timer){.run = only_settle};
     made->machine = machine_new(&options->config, random_id(), now(made));
     made->clerk = (struct clerk){made->machine, made, store_changes, send_reply, log_note};
     made->loop = loop_start("dispatcher", settle, made);

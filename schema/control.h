@@ -135,21 +135,20 @@ MESSAGE(assignment, ASSIGNMENT)
     ONE(3, flag, planned)                                                                         \
     ONE(4, job_facts, facts)         /* without the fields */                                     \
     MANY(5, assignment, assignments) /* all that it has yet to fetch, in order */                 \
-    ONE(6, u64, assigned_until)      /* it needs nothing else before this position */             \
-    MANY(7, mark, marks)                                                                          \
-    ONE(8, u64, counted_until) /* the epoch has at least this many positions */                   \
-    ONE(9, flag, counted_all)  /* and no more */                                                  \
-    ONE(10, u64, length)       /* from the whole job's counts, or UNKNOWN */                      \
-    ONE(11, flag, dry)         /* a pool has nothing to deal at present */                        \
-    ONE(12, flag, finished)    /* and nobody holds any of it */                                   \
-    ONE(13, fault, fault)      /* nothing will follow these assignments */                        \
-    ONE(14, text, obstacle)    /* why no worker can serve the iteration */                        \
-    ONE(15, text, warning)                                                                        \
-    ONE(16, u64, patience_ms)    /* after which a split is late */                                \
-    ONE(17, u64, position_bytes) /* about how much a position yields */                           \
-    ONE(18, u64, shards_counted)                                                                  \
-    ONE(19, u64, shards)                                                                          \
-    ONE(20, stream_view, stream)
+    MANY(6, mark, marks)                                                                          \
+    ONE(7, u64, counted_until) /* the epoch has at least this many positions */                   \
+    ONE(8, flag, counted_all)  /* and no more */                                                  \
+    ONE(9, u64, length)        /* from the whole job's counts, or UNKNOWN */                      \
+    ONE(10, flag, dry)         /* a pool has nothing to deal at present */                        \
+    ONE(11, flag, finished)    /* and nobody holds any of it */                                   \
+    ONE(12, fault, fault)      /* nothing will follow these assignments */                        \
+    ONE(13, text, obstacle)    /* why no worker can serve the iteration */                        \
+    ONE(14, text, warning)                                                                        \
+    ONE(15, u64, patience_ms)    /* after which a split is late */                                \
+    ONE(16, u64, position_bytes) /* about how much a position yields */                           \
+    ONE(17, u64, shards_counted)                                                                  \
+    ONE(18, u64, shards)                                                                          \
+    ONE(19, stream_view, stream)
 MESSAGE(client_view, CLIENT_VIEW)
 
 #define REMOVE_TASK_REQUEST(ONE, MANY) \

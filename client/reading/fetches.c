@@ -41,11 +41,6 @@ static bool is_ready(struct reading *reading, const struct pass *pass, const str
            has_come(reading, attempt->retry_ms);
 }
 
-static bool is_in_flight(const struct piece *piece)
-{
-    return piece->attempts[0].sequence || piece->attempts[1].sequence;
-}
-
 static void send_fetches(struct reading *reading, const struct pass *pass, struct piece *piece,
                          u64_list ranges)
 {
@@ -97,7 +92,7 @@ static void fetch_own_rows(struct reading *reading, struct pass *pass, size_t at
     }
     bool can_ask =
         is_ready(reading, pass, &piece->attempts[0]) || is_ready(reading, pass, &piece->attempts[1]);
-    if ((is_in_flight(piece) && !can_ask) || !reserve_room(reading, pass, at, budget))
+    if ((piece_is_in_flight(piece) && !can_ask) || !reserve_room(reading, pass, at, budget))
         return;
     AUTO(vec_cleanup) u64_list ranges = {0};
     bool is_cut_short = pass_wall(pass) || pass->view.fault.status;
@@ -147,7 +142,7 @@ void fetches_advance(struct reading *reading, struct pass *pass, uint64_t budget
             send_fetches(reading, pass, piece, (u64_list){0});
         if (!any_in_flight && is_late(reading, pass, piece))
             pass->late = piece->serial;
-        any_in_flight |= is_in_flight(piece);
+        any_in_flight |= piece_is_in_flight(piece);
     }
     pieces_settle(reading, pass);
     pass->is_spent = pass->view.fault.status && !any_in_flight && !pass->awaits_room;

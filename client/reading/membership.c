@@ -1,10 +1,8 @@
 /* A pass's conversation with the dispatcher: joining, heartbeats and leaving. */
 #include <inttypes.h>
 
+#include "client/reading/pace.h"
 #include "client/reading/state.h"
-
-/* The dispatcher holds one, and answers it when the next arrives. */
-enum { MOST_HEARTBEATS_OUT = 2 };
 
 static void join(struct reading *reading, struct pass *pass)
 {
@@ -58,39 +56,54 @@ static void take_join(struct reading *reading, struct pass *pass, const struct j
     pass->pool.done = (struct acknowledgement){0}; /* serials may start again */
 }
 
+/* While the rows that come next are on their way, nothing that the dispatcher could say is pressing. */
+static bool may_rest(struct reading *reading, const struct pass *pass, const struct news *news,
+                     size_t num_pending)
+{
+    uint64_t keep_alive_ms = reading->options.keep_alive_ms;
+    uint64_t rest_ms = keep_alive_ms ? MIN(PACE_REST_MS, keep_alive_ms / 4) : PACE_REST_MS;
+    return pass->num_fetched < pass->pieces.count &&
+           piece_is_in_flight(&pass->pieces.items[pass->num_fetched]) &&
+           memcmp(&news->urgent, &pass->told.urgent, sizeof news->urgent) == 0 &&
+           pace_is_few(news->num_done - pass->told.num_done, num_pending) &&
+           !has_come(reading, pass->told_ms + rest_ms);
+}
+
 static void heartbeat(struct reading *reading, struct pass *pass)
 {
-    if (pass->heartbeats_out >= MOST_HEARTBEATS_OUT)
+    if (pass->heartbeats_out >= PACE_MOST_OUT)
         return;
     AUTO(vec_cleanup) u64_list pending = {0};
     for (size_t at = pass->num_fetched; at < pass->pieces.count; at++)
         if (!pass->pieces.items[at].fetched)
             VEC_PUSH(&pending, pass->pieces.items[at].serial);
     struct acknowledgement done = reading->options.job.pool ? pass->pool.done : (struct acknowledgement){0};
-    struct news news = {
-        pass->view.version, pass->seen, pending.count,
-        pass->stalled,      pass->late, reading->wants_length,
-        pass->pool.wanted,  done,       reading->options.job.pool ? reading->stream.changes : 0};
-    if (pass->heartbeats_out && memcmp(&news, &pass->told, sizeof news) == 0)
+    struct news news = {pass->view.version,
+                        pass->num_assigned - pending.count,
+                        {pass->stalled, pass->late, reading->wants_length, pass->pool.wanted, done,
+                         reading->options.job.pool ? reading->stream.changes : 0}};
+    if ((pass->heartbeats_out && memcmp(&news, &pass->told, sizeof news) == 0) ||
+        may_rest(reading, pass, &news, pending.count))
         return;
 
     struct stub stub = new_stub(reading, CALL_CLIENT_HEARTBEAT, pass);
     pass->told = news;
+    pass->told_ms = reading->now_ms;
     pass->heartbeats_out++;
     stream_update_report(reading, pass);
     struct client_heartbeat request = {
         .client_id = pass->client_id,
         .sequence = stub.sequence,
         .version = news.version,
-        .seen = news.seen,
+        .seen = pass->seen,
         .pending = pending,
-        .stalled = news.stalled,
-        .late = news.late,
+        .stalled = news.urgent.stalled,
+        .late = news.urgent.late,
         .marks_from = VEC_LAST(&pass->marks).group + 1,
-        .wants_length = news.wants_length,
+        .wants_length = news.urgent.wants_length,
         .progress = pass == reading->current ? reading->progress : (struct progress){0},
         .done = done,
-        .wanted = news.wanted,
+        .wanted = news.urgent.wanted,
         .stream = pass->stream_report,
     };
     reading->outlet.call(reading->outlet.context, stub, &request);

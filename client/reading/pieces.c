@@ -101,6 +101,7 @@ static void take_assignments(struct pass *pass, const assignment_list *assignmen
         if (assignment->serial <= pass->seen)
             continue;
         pass->seen = assignment->serial;
+        pass->num_assigned++;
         VEC_PUSH(&pass->pieces,
                  (struct piece){assignment->serial, assignment->from, assignment->skip, assignment->split});
     }
@@ -169,6 +170,11 @@ void piece_take_cargo(struct pass *pass, struct piece *piece, struct cargo *carg
     piece->fetched = true;
     piece->cargo = cargo;
     piece_charge(pass, piece, cargo->bytes);
+}
+
+bool piece_is_in_flight(const struct piece *piece)
+{
+    return piece->attempts[0].sequence || piece->attempts[1].sequence;
 }
 
 uint64_t piece_rows_before(const struct piece *piece, uint64_t position)

@@ -19,7 +19,7 @@ bool pool_step(struct reading *reading, struct pass *pass, struct step *step)
     pass->pool.asks++;
     pool_mark_used(reading, pass);
     reading->needs_advance |= pass->pool.resting || pass->cursor != pass->pool.seen_cursor ||
-                              memcmp(&pass->pool.done, &pass->told.done, sizeof pass->pool.done) != 0;
+                              memcmp(&pass->pool.done, &pass->told.urgent.done, sizeof pass->pool.done) != 0;
 
     uint64_t rows = MIN(pass->deal.known - pass->cursor, pass->deal.batch);
     bool has_all = pass->view.dry && pass->num_placed == pass->pieces.count && !pass_wall(pass);

@@ -46,9 +46,12 @@ struct complaint {
 
 /* What a heartbeat says, in brief: a change to it is worth another. */
 struct news {
-    uint64_t version, seen, num_pending, stalled, late, wants_length, wanted;
-    struct acknowledgement done;
-    uint64_t stream_changes;
+    uint64_t version, num_done;
+    struct {
+        uint64_t stalled, late, wants_length, wanted;
+        struct acknowledgement done;
+        uint64_t stream_changes;
+    } urgent;
 };
 
 enum standing { OUTSIDE, JOINING, MEMBER, RELEASING };
@@ -61,6 +64,7 @@ struct pass {
     uint64_t token, job_id, client_id, iteration_id, joined;
     unsigned heartbeats_out;
     struct news told;
+    uint64_t told_ms;
     struct client_view view; /* the last one, without its lists */
     struct arena view_arena;
     struct fault parting_fault;
@@ -70,7 +74,7 @@ struct pass {
     uint64_t window;
     VEC(struct piece) pieces;
     size_t num_fetched, num_placed;
-    uint64_t seen;
+    uint64_t seen, num_assigned;
     uint64_t fetched_until, placed_until; /* positions */
     uint64_t fetched_rows_until;
     mark_list marks;
@@ -186,6 +190,7 @@ void pass_take_view(struct reading *reading, struct pass *pass, const struct cli
 /* Takes the cargo. `has_rows` is false if only the count was asked for. */
 void piece_take_cargo(struct pass *pass, struct piece *piece, struct cargo *cargo, bool has_rows);
 void piece_charge(struct pass *pass, struct piece *piece, uint64_t bytes);
+bool piece_is_in_flight(const struct piece *piece);
 /* How many of its rows come from the windows before this position. */
 uint64_t piece_rows_before(const struct piece *piece, uint64_t position);
 /* Places what can be placed, and counts the leading pieces that are fetched. */

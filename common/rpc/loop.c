@@ -79,7 +79,8 @@ static void run_due_timers(struct loop *loop)
     for (size_t left = loop->timers.count; left > 0 && next_due_ms(loop) <= now_ms; left--) {
         struct loop_timer *timer = timer_in(loop, 1);
         loop_set_timer(loop, timer, NEVER_MS);
-        timer->run(timer->context);
+        if (timer->run)
+            timer->run(timer->context);
     }
 }
 

@@ -8,7 +8,7 @@
 struct loop;
 typedef void loop_task(void *context);
 
-/* Set `run` and `context`, and zero the rest. */
+/* Set `run` and `context`, and zero the rest. One without `run` only wakes the loop, for `after_tasks`. */
 struct loop_timer {
     loop_task *run;
     void *context;

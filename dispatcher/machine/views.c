@@ -49,7 +49,6 @@ static struct client_view make_view(struct machine *machine, const struct client
         .planned = job->planned,
         .facts = job->plan.facts,
         .assignments = list_assignments(machine, client, &is_served),
-        .assigned_until = frontier->position,
         .marks = list_marks(client),
         .counted_until = frontier->counted.start,
         .counted_all = frontier->counted_all,

@@ -1,8 +1,8 @@
-/* The worker's side of its conversation with the dispatcher. One heartbeat and one GetSplit are always open,
- * so that the dispatcher can speak at once. */
+/* The worker's side of its conversation with the dispatcher. It keeps a heartbeat and a GetSplit open, so
+ * that the dispatcher can speak at once. */
 #include "worker/service/service.h"
 
-enum { RETRY_MS = 100, COMPLAIN_AFTER_MS = 2000 };
+enum { RETRY_MS = 100, COMPLAIN_AFTER_MS = 2000, ASKING_REST_MS = 200 };
 
 static void complain(feedline_worker *worker, const feedline_error *error)
 {
@@ -91,6 +91,7 @@ static void on_splits(void *context, const struct rpc_result *result)
     }
     if (worker->stopped)
         return;
+    loop_set_timer(worker->loop, &worker->asking_rest, clock_ms() + ASKING_REST_MS);
     const struct get_split_reply *reply = result->reply;
     VEC_EACH (name, &reply->drops)
         block_drop(worker, name);
@@ -117,8 +118,11 @@ void control_flush(feedline_worker *worker)
         rpc_call(worker->dispatcher, CALL_WORKER_UPDATE, update, NULL, NULL);
     update->finished.count = update->evicted.count = 0;
     arena_reset(&worker->update_arena);
-    if (worker->registered && !worker->asking_for_splits) {
+    /* A worker without room could only hear of drops, so it asks along with its next update. */
+    bool rests = worker->asking_rest.slot && !capacity.slots && !capacity.full && !has_news;
+    if (worker->registered && !worker->asking_for_splits && !rests) {
         worker->asking_for_splits = true;
+        loop_set_timer(worker->loop, &worker->asking_rest, NEVER_MS);
         rpc_call(worker->dispatcher, CALL_GET_SPLIT, &(struct get_split_request){worker->info.id, capacity},
                  on_splits, worker);
     }

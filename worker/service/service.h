@@ -78,7 +78,7 @@ struct feedline_worker {
     unsigned open_heartbeats;
     uint64_t cut_off_ms;
     bool said_so;
-    struct loop_timer retry;
+    struct loop_timer retry, asking_rest;
     struct worker_update update; /* what it has yet to be told */
     struct arena update_arena;
 

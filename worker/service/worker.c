@@ -228,6 +228,7 @@ static void abandon_work(void *context)
     worker->stopped = true;
     worker->registered = false;
     loop_set_timer(worker->loop, &worker->retry, NEVER_MS);
+    loop_set_timer(worker->loop, &worker->asking_rest, NEVER_MS);
     loop_set_timer(worker->loop, &worker->housekeeping, NEVER_MS);
     while (worker->tasks)
         task_end(worker, worker->tasks->iteration_id);

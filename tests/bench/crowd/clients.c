@@ -1,8 +1,9 @@
 /* Clients that first join and leave the past jobs, and then read, each as a rank of one job. */
+#include "client/reading/pace.h"
 #include "common/limits.h"
 #include "tests/bench/crowd/crowd.h"
 
-enum { KEEP_ALIVE_MS = 30000, MOST_HEARTBEATS_OUT = 2 };
+enum { KEEP_ALIVE_MS = 30000 };
 
 struct client {
     uint64_t number;
@@ -10,6 +11,8 @@ struct client {
     bool is_passing, is_fed, is_woken, has_news;
     struct join_reply joined;
     uint64_t sequence, version, seen, open_heartbeats;
+    uint64_t told_ms, untold_fetches;
+    struct loop_timer rest;
     u64_list pending;
     VEC(struct block_name) blocks; /* of the pending serials */
 };
@@ -48,14 +51,23 @@ static bool fetch_finished(struct client *client)
             VEC_REMOVE(&client->blocks, at, 1);
         }
     }
+    client->untold_fetches += before - client->pending.count;
     return client->pending.count < before;
 }
 
-static void send_heartbeat(struct client *client)
+static void send_heartbeat(void *context)
 {
-    if (client->open_heartbeats >= MOST_HEARTBEATS_OUT || (client->open_heartbeats && !client->has_news))
+    struct client *client = context;
+    if (client->open_heartbeats >= PACE_MOST_OUT || (client->open_heartbeats && !client->has_news))
+        return;
+    uint64_t due_ms = client->told_ms + PACE_REST_MS;
+    bool rests = pace_is_few(client->untold_fetches, client->pending.count) && clock_ms() < due_ms;
+    loop_set_timer(crowd.loop, &client->rest, rests ? due_ms : NEVER_MS);
+    if (rests)
         return;
     client->has_news = false;
+    client->untold_fetches = 0;
+    client->told_ms = clock_ms();
     struct client_heartbeat beat = {client->joined.client_id, ++client->sequence,
                                     client->version,          client->seen,
                                     client->pending,          .marks_from = 1};
@@ -131,6 +143,6 @@ void client_start(void *unused)
 {
     static uint64_t number;
     struct client *client = NEW(struct client);
-    *client = (struct client){number++, crowd_connect()};
+    *client = (struct client){number++, crowd_connect(), .rest = {send_heartbeat, client}};
     ask_for_job(client);
 }

@@ -3,15 +3,15 @@
 #include "tests/bench/crowd/crowd.h"
 
 /* An update normally asks for no reply. A few do, to be timed. */
-enum { SLOTS = 2, TIMED_EVERY = 16 };
+enum { SLOTS = 2, TIMED_EVERY = 16, ASKING_REST_MS = 200 };
 
 struct worker {
     struct worker_info info;
     struct rpc_channel *channel;
-    bool is_registered;
+    bool is_registered, is_asking;
     id_list tasks;
     VEC(struct block_name) queue;
-    struct loop_timer timer;
+    struct loop_timer timer, asking_rest;
     uint64_t finish_ns;
     uint64_t free_since_ns; /* when it told the dispatcher that it has room, or 0 */
 };
@@ -22,6 +22,19 @@ static struct capacity offer_capacity(struct worker *worker)
     if (slots && !worker->free_since_ns)
         worker->free_since_ns = clock_ns();
     return (struct capacity){slots};
+}
+
+static rpc_callback on_splits, on_orders;
+
+static void ask_for_splits(void *context)
+{
+    struct worker *worker = context;
+    if (worker->is_asking)
+        return;
+    worker->is_asking = true;
+    loop_set_timer(crowd.loop, &worker->asking_rest, NEVER_MS);
+    struct get_split_request request = {worker->info.id, offer_capacity(worker)};
+    rpc_call(worker->channel, CALL_GET_SPLIT, &request, on_splits, worker);
 }
 
 static void compute_next(struct worker *worker, uint64_t from_ns)
@@ -55,6 +68,7 @@ static void finish_split(void *context)
     else
         rpc_call(worker->channel, CALL_WORKER_UPDATE, &update, on_timed_reply,
                  xmemdup(&(uint64_t){clock_ns()}, sizeof(uint64_t)));
+    ask_for_splits(worker);
 }
 
 static size_t find_task(const struct worker *worker, uint64_t iteration_id)
@@ -78,14 +92,6 @@ static void plan_job(const struct worker *worker, const struct chore *chore)
     rpc_call(worker->channel, CALL_REPORT_CHORE, &report, NULL, NULL);
 }
 
-static rpc_callback on_splits, on_orders;
-
-static void ask_for_splits(struct worker *worker)
-{
-    struct get_split_request request = {worker->info.id, offer_capacity(worker)};
-    rpc_call(worker->channel, CALL_GET_SPLIT, &request, on_splits, worker);
-}
-
 static void on_splits(void *context, const struct rpc_result *result)
 {
     struct worker *worker = context;
@@ -105,7 +111,11 @@ static void on_splits(void *context, const struct rpc_result *result)
         VEC_PUSH(&worker->queue,
                  (struct block_name){lease->task.iteration_id, lease->split.start, lease->split.count});
     }
-    ask_for_splits(worker);
+    worker->is_asking = false;
+    if (worker->queue.count < SLOTS)
+        ask_for_splits(worker);
+    else
+        loop_set_timer(crowd.loop, &worker->asking_rest, clock_ms() + ASKING_REST_MS);
 }
 
 static void send_heartbeat(struct worker *worker)
@@ -140,6 +150,7 @@ void worker_start(void *unused)
     id++;
     *worker = (struct worker){.info = {id, xformat("worker-%d.invalid:1", (int)id), 1, 1024 * MIB},
                               .channel = crowd_connect(),
-                              .timer = {finish_split, worker}};
+                              .timer = {finish_split, worker},
+                              .asking_rest = {ask_for_splits, worker}};
     send_heartbeat(worker);
 }
