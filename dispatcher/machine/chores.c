@@ -67,6 +67,7 @@ void chore_lease(struct machine *machine, struct job *job, struct worker *worker
     struct errand *errand = NEW(struct errand);
     *errand = (struct errand){.chore = {new_id(machine), job->id}, .job = job};
     job->planning = !job->planned;
+    job->num_errands++;
     /* Many small files go in bundles, but never so large that a thread is left without one. */
     size_t waiting = job->scan_queue.count - job->scan_next;
     size_t count = MIN(waiting, MIN(waiting / (4 * machine->threads) + 1, MOST_SHARDS_IN_A_CHORE));
@@ -83,6 +84,7 @@ void chore_lease(struct machine *machine, struct job *job, struct worker *worker
 static void free_errand(struct errand **list, struct errand *errand)
 {
     DL_DELETE(*list, errand);
+    errand->job->num_errands--;
     VEC_FREE(&errand->chore.shards);
     free(errand);
 }
@@ -116,7 +118,7 @@ void job_forget_plan(struct machine *machine, struct job *job)
     DL_FOREACH_SAFE (machine->unleased_errands, errand, following)
         if (errand->job == job)
             free_errand(&machine->unleased_errands, errand);
-    HASH_EACH (worker, job->planned || job->planning ? machine->workers : NULL) {
+    HASH_EACH (worker, job->num_errands ? machine->workers : NULL) {
         DL_FOREACH_SAFE (worker->errands, errand, following)
             if (errand->job == job)
                 end_errand(machine, worker, errand);

@@ -58,6 +58,7 @@ static struct dataset *add_dataset(struct machine *machine, const char *id, stru
     *pipeline = (struct pipeline){0};
     dataset->id = arena_text(&dataset->pipeline.arena, id);
     dataset->hash = hash_of(id);
+    dataset->pipeline_hash = hash_of(dataset->pipeline.canonical);
     dataset->batch = (uint64_t)MAX(json_integer_at(dataset->pipeline.batch, "size"), 1);
     dataset->fields = xstrdup("null");
     dataset->cardinality = UNKNOWN;

@@ -46,41 +46,82 @@ struct job *job_called(struct machine *machine, struct rpc_ticket ticket, uint64
     return NULL;
 }
 
+/* A job's name or, if it has none, its settings in brief. */
+static const char *key_of(const struct dataset *dataset, const struct job_request *settings,
+                          struct arena *arena)
+{
+    if (*settings->name)
+        return arena_format(arena, "named %s", settings->name);
+    uint64_t tags = 0;
+    VEC_EACH (tag, &settings->worker_tags)
+        if (!text_is_among(*tag, settings->worker_tags.items, (size_t)(tag - settings->worker_tags.items)))
+            tags += XXH3_64bits(*tag, strlen(*tag));
+    return arena_format(arena, "%" PRIx64 " %" PRIx64 " %" PRIx64 " %" PRIx64, dataset->pipeline_hash,
+                        settings->seed, settings->world_size, tags);
+}
+
+static struct job *newest_open(const struct machine *machine, const char *key)
+{
+    struct job *job;
+    HASH_FIND(by_key, machine->jobs_by_key, key, strlen(key), job);
+    return job;
+}
+
+static void open_job(struct machine *machine, struct job *job)
+{
+    job->open = true;
+    job->key = key_of(job->dataset, &job->settings, &job->arena);
+    struct job *rival = newest_open(machine, job->key);
+    bool is_newest = !rival || rival->created_ms <= job->created_ms;
+    if (rival && is_newest)
+        HASH_DELETE(by_key, machine->jobs_by_key, rival);
+    if (is_newest)
+        HASH_ADD_KEYPTR(by_key, machine->jobs_by_key, job->key, strlen(job->key), job);
+    QUEUE_ADD(machine->open_jobs, job, open_prev, open_next);
+    wake_at(machine, machine->now_ms + JOB_LINGER_MS);
+    job_want_plan(machine, job);
+}
+
+static void shut_job(struct machine *machine, struct job *job)
+{
+    if (job->open && newest_open(machine, job->key) == job)
+        HASH_DELETE(by_key, machine->jobs_by_key, job);
+    job->open = false;
+    QUEUE_REMOVE(machine->open_jobs, job, open_prev, open_next);
+    job_forget_plan(machine, job);
+}
+
 static struct job *add_job(struct machine *machine, uint64_t id, struct dataset *dataset,
-                           const struct job_request *settings, bool open)
+                           const struct job_request *settings, uint64_t created_ms)
 {
     struct job *job = NEW(struct job);
     job->id = id;
     job->dataset = dataset;
     message_copy(&job_request_type, settings, &job->arena, &job->settings);
-    job->created_ms = job->used_ms = machine->now_ms;
-    job->open = open;
+    job->created_ms = created_ms;
+    job->used_ms = machine->now_ms;
     HASH_ADD(hh, machine->jobs, id, sizeof id, job);
     dataset_use(machine, dataset, 1);
-    if (open) {
-        QUEUE_ADD(machine->open_jobs, job, open_prev, open_next);
-        wake_at(machine, machine->now_ms + JOB_LINGER_MS);
-        job_want_plan(machine, job);
-    }
     return job;
 }
 
 bool restore_jobs(struct machine *machine, const struct job_row *row)
 {
     struct dataset *dataset = dataset_find(machine, row->dataset_id);
-    if (!dataset || !row->world_size || row->world_size > LIMIT_WORLD_SIZE)
-        return false;
     struct job_request settings = {row->dataset_id, row->name, row->seed, row->world_size, row->pool};
-    struct job *job = add_job(machine, row->id, dataset, &settings, row->open);
+    if (!dataset || !row->world_size || row->world_size > LIMIT_WORLD_SIZE ||
+        !texts_from_document(row->worker_tags, &machine->outbox.arena, &settings.worker_tags))
+        return false;
+    struct job *job = add_job(machine, row->id, dataset, &settings, row->created_ms);
     job->finished_epochs = row->finished_epochs;
-    job->created_ms = row->created_ms;
-    return texts_from_document(row->worker_tags, &job->arena, &job->settings.worker_tags);
+    if (row->open)
+        open_job(machine, job);
+    return true;
 }
 
 void job_free(struct machine *machine, struct job *job)
 {
-    job_forget_plan(machine, job);
-    QUEUE_REMOVE(machine->open_jobs, job, open_prev, open_next);
+    shut_job(machine, job);
     HASH_DEL(machine->jobs, job);
     dataset_use(machine, job->dataset, -1);
     usage_free(&job->usage);
@@ -100,9 +141,7 @@ static void save_or_remove(struct machine *machine, struct job *job)
 
 static void close_job(struct machine *machine, struct job *job)
 {
-    job->open = false;
-    QUEUE_REMOVE(machine->open_jobs, job, open_prev, open_next);
-    job_forget_plan(machine, job);
+    shut_job(machine, job);
     delete_row(machine, TABLE_LISTINGS, job->id);
     delete_row(machine, TABLE_SHARDS, job->id);
     save_or_remove(machine, job);
@@ -201,15 +240,9 @@ void on_GET_OR_CREATE_JOB(struct machine *machine, struct rpc_ticket ticket,
         refuse(machine, ticket, FEEDLINE_INVALID, STREAM_HAS_NO_RANKS);
         return;
     }
-    struct job *job, *following;
-    DL_FOREACH_SAFE2 (machine->open_jobs, job, following, open_next) {
-        if (!text_equal(job->settings.name, request->name))
-            continue;
-        const char *differs = difference(machine, job, dataset, request);
-        if (!differs && welcomes_newcomers(job))
-            break;
-        if (!differs || !*request->name)
-            continue;
+    struct job *job = newest_open(machine, key_of(dataset, request, &machine->outbox.arena));
+    const char *differs = job ? difference(machine, job, dataset, request) : NULL;
+    if (differs && *request->name) {
         if (job->active || !job->joined) {
             refuse(machine, ticket, FEEDLINE_MISMATCH, "job \"%s\" is in use with other settings: %s",
                    request->name, differs);
@@ -217,8 +250,9 @@ void on_GET_OR_CREATE_JOB(struct machine *machine, struct rpc_ticket ticket,
         }
         close_job(machine, job);
     }
-    if (!job) {
-        job = add_job(machine, new_id(machine), dataset, request, true);
+    if (!job || differs || !welcomes_newcomers(job)) {
+        job = add_job(machine, new_id(machine), dataset, request, machine->now_ms);
+        open_job(machine, job);
         save(machine, job);
     }
     job->used_ms = machine->now_ms;

@@ -93,7 +93,7 @@ void machine_link_closed(struct machine *machine, uint64_t now_ms, uint64_t link
     struct worker *worker;
     struct client *client;
     do {
-        HASH_FIND(by_link, machine->workers_by_link, &link, sizeof link, worker);
+        HASH_FIND(by_reach, machine->workers_by_link, &link, sizeof link, worker);
         if (worker)
             worker_lose(machine, worker, worker->state == WORKER_ALIVE, "its connection closed");
         HASH_FIND(by_link, machine->clients_by_link, &link, sizeof link, client);

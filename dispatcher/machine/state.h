@@ -45,12 +45,12 @@ struct worker {
     struct task *tasks;
 
     struct worker *ready_prev, *ready_next, *touched_prev, *touched_next;
-    UT_hash_handle hh, by_link;
+    UT_hash_handle hh, by_reach; /* the second by its link or, if it has none, by its address */
 };
 
 struct dataset {
     const char *id;
-    uint64_t hash;
+    uint64_t hash, pipeline_hash;
     struct pipeline pipeline;
     uint64_t batch; /* 1 if there is none */
     bool kept;
@@ -67,7 +67,8 @@ struct job {
     uint64_t id;
     struct dataset *dataset;
     struct job_request settings;
-    struct arena arena; /* of the settings and the fault */
+    const char *key;    /* what requests for it have in common */
+    struct arena arena; /* of the settings, the key and the fault */
     uint64_t created_ms, used_ms, finished_epochs;
     bool open; /* it can be joined. A closed one remains only while its iterations are listed */
     bool joined;
@@ -82,7 +83,7 @@ struct job {
     uint8_t *scans; /* an enum scan_state for each shard */
     uint64_t *holders;
     u64_list scan_queue;
-    size_t scan_next;
+    size_t scan_next, num_errands;
     bool wants_all_counts;
 
     struct {
@@ -92,7 +93,7 @@ struct job {
     struct job_usage usage;
 
     struct job *open_prev, *open_next, *needy_prev, *needy_next;
-    UT_hash_handle hh;
+    UT_hash_handle hh, by_key;
 };
 
 /* The workers that died while they had a unit or an errand. After two, it is a suspect. */
@@ -228,9 +229,10 @@ struct machine {
     uint64_t now_ms, next_tick_ms;
     struct outbox outbox;
 
-    struct worker *workers, *workers_by_link; /* several may have one link, as may clients */
+    /* Several workers may have one link or one address, and several clients one link. */
+    struct worker *workers, *workers_by_link, *unlinked_workers_by_address;
     struct dataset *datasets;
-    struct job *jobs;
+    struct job *jobs, *jobs_by_key; /* of each key, the newest that is open */
     struct iteration *iterations, *iterations_by_epoch;
     struct client *clients, *clients_by_token, *clients_by_link;
     struct task *tasks;
@@ -247,8 +249,8 @@ struct machine {
     struct errand *unleased_errands;
 
     uint64_t num_active, num_ended;
-    uint64_t threads;      /* of the workers that can take work */
-    uint64_t least_memory; /* of any of them */
+    uint64_t threads;                             /* of the workers that can take work */
+    uint64_t least_memory, num_with_least_memory; /* among them */
     struct order_group scratch_group;
     u64_list scratch_shards;
 };

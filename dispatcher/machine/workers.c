@@ -20,26 +20,42 @@ struct worker *worker_find(const struct machine *machine, uint64_t id)
     return worker;
 }
 
-static struct worker *add_worker(struct machine *machine, uint64_t id)
+static void index_reach(struct machine *machine, struct worker *worker)
 {
-    struct worker *worker = NEW(struct worker);
-    worker->info.id = id;
-    worker->state = WORKER_LOST;
-    HASH_ADD(hh, machine->workers, info.id, sizeof id, worker);
-    return worker;
+    const char *address = worker->info.address;
+    if (worker->link)
+        HASH_ADD(by_reach, machine->workers_by_link, link, sizeof worker->link, worker);
+    else
+        HASH_ADD_KEYPTR(by_reach, machine->unlinked_workers_by_address, address, strlen(address), worker);
 }
 
-static void describe(struct worker *worker, const struct worker_info *info)
+static void unindex_reach(struct machine *machine, struct worker *worker)
+{
+    struct worker **index = worker->link ? &machine->workers_by_link : &machine->unlinked_workers_by_address;
+    HASH_DELETE(by_reach, *index, worker);
+}
+
+static void describe(struct machine *machine, struct worker *worker, const struct worker_info *info)
 {
     arena_reset(&worker->arena);
     message_copy(&worker_info_type, info, &worker->arena, &worker->info);
     worker->info.threads = MAX(MIN(info->threads, LIMIT_THREADS), 1);
+    index_reach(machine, worker);
+}
+
+static struct worker *add_worker(struct machine *machine, const struct worker_info *info)
+{
+    struct worker *worker = NEW(struct worker);
+    worker->state = WORKER_LOST;
+    describe(machine, worker, info);
+    HASH_ADD(hh, machine->workers, info.id, sizeof info->id, worker);
+    return worker;
 }
 
 bool restore_workers(struct machine *machine, const struct worker_row *row)
 {
-    struct worker *worker = add_worker(machine, row->id);
-    describe(worker, &(struct worker_info){row->id, row->address, row->threads, row->memory});
+    struct worker *worker =
+        add_worker(machine, &(struct worker_info){row->id, row->address, row->threads, row->memory});
     int state = state_named(row->state, state_names, COUNT_OF(state_names));
     worker->state = state < 0 ? WORKER_LOST : (enum worker_state)state;
     worker->since_ms = row->since_ms;
@@ -52,32 +68,40 @@ static bool takes_work(const struct worker *worker)
     return worker->state == WORKER_ALIVE && worker->link != NO_LINK;
 }
 
-static void set_link(struct machine *machine, struct worker *worker, uint64_t link)
+static void count_memory(struct machine *machine, const struct worker *worker)
 {
-    if (worker->link)
-        HASH_DELETE(by_link, machine->workers_by_link, worker);
-    worker->link = link;
-    if (link)
-        HASH_ADD(by_link, machine->workers_by_link, link, sizeof link, worker);
+    uint64_t memory = takes_work(worker) ? worker->info.memory : 0;
+    if (!memory || memory > machine->least_memory)
+        return;
+    machine->num_with_least_memory = memory < machine->least_memory ? 1 : machine->num_with_least_memory + 1;
+    machine->least_memory = memory;
 }
 
-static void find_least_memory(struct machine *machine)
+/* The worker took work, and no longer does. */
+static void discount(struct machine *machine, const struct worker *worker)
 {
+    machine->threads -= worker->info.threads;
+    if (worker->info.memory != machine->least_memory || --machine->num_with_least_memory)
+        return;
     machine->least_memory = UINT64_MAX;
-    HASH_EACH (worker, machine->workers)
-        if (takes_work(worker) && worker->info.memory)
-            machine->least_memory = MIN(machine->least_memory, worker->info.memory);
+    HASH_EACH (other, machine->workers)
+        count_memory(machine, other);
 }
 
 static void set_state(struct machine *machine, struct worker *worker, enum worker_state state, uint64_t link)
 {
-    machine->threads -= takes_work(worker) ? worker->info.threads : 0;
+    bool took_work = takes_work(worker);
+    unindex_reach(machine, worker);
     worker->state = state;
-    set_link(machine, worker, link);
+    worker->link = link;
     worker->since_ms = machine->now_ms;
-    machine->threads += takes_work(worker) ? worker->info.threads : 0;
-    if (worker->info.memory <= machine->least_memory)
-        find_least_memory(machine);
+    index_reach(machine, worker);
+    if (took_work && !takes_work(worker))
+        discount(machine, worker);
+    if (!took_work && takes_work(worker)) {
+        machine->threads += worker->info.threads;
+        count_memory(machine, worker);
+    }
     struct worker_row row = worker_to_row(machine, worker);
     save_row(machine, TABLE_WORKERS, &row);
     worker_touch(machine, worker);
@@ -128,7 +152,7 @@ void worker_lose(struct machine *machine, struct worker *worker, bool died, cons
 void worker_free(struct machine *machine, struct worker *worker)
 {
     QUEUE_REMOVE(machine->touched_workers, worker, touched_prev, touched_next);
-    set_link(machine, worker, NO_LINK);
+    unindex_reach(machine, worker);
     HASH_DEL(machine->workers, worker);
     VEC_FREE(&worker->ended);
     VEC_FREE(&worker->news.drops);
@@ -165,9 +189,11 @@ struct worker *worker_calling(struct machine *machine, struct rpc_ticket ticket,
  * since two hosts may both call themselves by one address. */
 static void remove_predecessors(struct machine *machine, const struct worker *worker)
 {
-    HASH_EACH (other, machine->workers) {
-        if (other == worker || other->link || !text_equal(other->info.address, worker->info.address))
-            continue;
+    const char *address = worker->info.address;
+    for (struct worker *other;;) {
+        HASH_FIND(by_reach, machine->unlinked_workers_by_address, address, strlen(address), other);
+        if (!other)
+            return;
         if (other->state != WORKER_LOST)
             worker_lose(machine, other, false, "another has its address");
         remove_worker(machine, other);
@@ -177,11 +203,14 @@ static void remove_predecessors(struct machine *machine, const struct worker *wo
 static struct worker *enrol(struct machine *machine, const struct worker_info *info, uint64_t link)
 {
     struct worker *worker = worker_find(machine, info->id);
-    if (!worker)
-        worker = add_worker(machine, info->id);
-    else if (worker->link)
+    if (worker && worker->link)
         worker_lose(machine, worker, false, "it connected anew");
-    describe(worker, info);
+    if (worker) {
+        unindex_reach(machine, worker);
+        describe(machine, worker, info);
+    } else {
+        worker = add_worker(machine, info);
+    }
     set_state(machine, worker, WORKER_ALIVE, link);
     remove_predecessors(machine, worker);
     note(machine, LOG_LEVEL_INFO, "worker %s has joined", info->address);
