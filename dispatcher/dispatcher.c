@@ -143,49 +143,48 @@ const char *dispatcher_address(const struct dispatcher *dispatcher)
 
 struct question {
     struct dispatcher *dispatcher;
-    uint64_t num_active;
-    json_t *state;
+    json_t *(*answer)(struct machine *machine);
+    json_t *reply;
 };
 
-static void count_active(void *context)
+static void answer_question(void *context)
 {
     struct question *question = context;
-    question->num_active = machine_num_active_iterations(question->dispatcher->machine);
+    settle(question->dispatcher); /* which tells the machine the time */
+    question->reply = question->answer(question->dispatcher->machine);
+}
+
+static json_t *ask(struct dispatcher *dispatcher, json_t *(*answer)(struct machine *machine))
+{
+    struct question question = {dispatcher, answer};
+    loop_call(dispatcher->loop, answer_question, &question);
+    return question.reply;
+}
+
+static json_t *count_active(struct machine *machine)
+{
+    return json_integer((json_int_t)machine_num_active_iterations(machine));
 }
 
 uint64_t dispatcher_num_active_iterations(struct dispatcher *dispatcher)
 {
-    struct question question = {dispatcher};
-    loop_call(dispatcher->loop, count_active, &question);
-    return question.num_active;
+    AUTO(json_decrefp) json_t *count = ask(dispatcher, count_active);
+    return (uint64_t)json_integer_value(count);
 }
 
-static void export_state(void *context)
+static json_t *export_live(struct machine *machine)
 {
-    struct question *question = context;
-    settle(question->dispatcher);
-    question->state = machine_export(question->dispatcher->machine, true);
+    return machine_export(machine, true);
 }
 
 json_t *dispatcher_export(struct dispatcher *dispatcher)
 {
-    struct question question = {dispatcher};
-    loop_call(dispatcher->loop, export_state, &question);
-    return question.state;
-}
-
-static void tell_status(void *context)
-{
-    struct question *question = context;
-    settle(question->dispatcher); /* which tells the machine the time */
-    question->state = machine_status(question->dispatcher->machine);
+    return ask(dispatcher, export_live);
 }
 
 json_t *dispatcher_status(struct dispatcher *dispatcher)
 {
-    struct question question = {dispatcher};
-    loop_call(dispatcher->loop, tell_status, &question);
-    return question.state;
+    return ask(dispatcher, machine_status);
 }
 
 static void stop_serving(void *context)

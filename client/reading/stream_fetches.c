@@ -36,15 +36,15 @@ static void fetch(struct reading *reading, const struct pass *pass, struct lane 
     lane->worker_id = stub.worker_id = worker_of(stream, pass, lane);
     lane->sequence = stub.sequence;
     struct fetch request = {pass->job_id, pass->iteration_id, pass->epoch, .stream.most = most};
-    if (lane->shard)
+    if (lane->shard) {
         lane->shard->asked_worker = lane->worker_id;
-    if (lane->shard)
         request.stream = (struct stream_fetch){most,
                                                lane->shard->id,
                                                lane->shard->is_closed,
                                                stream->since_ms,
                                                position_of(&lane->fetched),
                                                position_of(&lane->until)};
+    }
     reading->outlet.fetch(reading->outlet.context, stub, &request);
 }
 

@@ -2,8 +2,8 @@
 
 #include <mbedtls/version.h>
 #include <mbedtls/x509_crt.h>
-#include <stdio.h>
 
+#include "common/flags/flags.h"
 #include "common/limits.h"
 #include "common/random.h"
 
@@ -15,20 +15,11 @@ static feedline_status read_pem(struct arena *arena, const char *flag, const cha
     *path = text_is_empty(*path) ? NULL : arena_text(arena, *path);
     if (!*path)
         return FEEDLINE_OK;
-    FILE *file = fopen(*path, "re");
-    if (!file)
-        return FAIL(error, FEEDLINE_INVALID, "%s %s: %m", flag, *path);
-    AUTO(free_pointer) char *bytes = xmalloc(LIMIT_PEM_BYTES + 1);
-    size_t size = fread(bytes, 1, LIMIT_PEM_BYTES + 1, file);
-    feedline_status status =
-        ferror(file) ? FAIL(error, FEEDLINE_INVALID, "%s %s: %m", flag, *path) : FEEDLINE_OK;
-    fclose(file);
-    TRY(status);
-    *text = arena_text_n(arena, bytes, size);
-    if (size > LIMIT_PEM_BYTES || !strstr(*text, "-----BEGIN "))
-        return FAIL(error, FEEDLINE_INVALID, "%s %s: not a PEM file of at most %" PRIu64 " MiB", flag, *path,
-                    LIMIT_PEM_BYTES / MIB);
-    return FEEDLINE_OK;
+    AUTO(free_pointer) char *read = NULL;
+    TRY_IN(flags_read_file(*path, LIMIT_PEM_BYTES, &read, error), error, "%s", flag);
+    *text = arena_text(arena, read);
+    return strstr(*text, "-----BEGIN ") ? FEEDLINE_OK
+                                        : FAIL(error, FEEDLINE_INVALID, "%s %s: not a PEM file", flag, *path);
 }
 
 /* mbedTLS 3 wants randomness to blind its arithmetic on private keys. */
@@ -114,6 +105,11 @@ feedline_status rpc_access_load(const feedline_access *access, struct rpc_access
 const feedline_access *rpc_access_settings(const struct rpc_access *access)
 {
     return &access->settings;
+}
+
+struct rpc_identity rpc_access_identity(const struct rpc_access *access)
+{
+    return (struct rpc_identity){access->cert, access->key};
 }
 
 struct rpc_access *rpc_access_of(const feedline_access *settings)

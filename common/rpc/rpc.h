@@ -22,6 +22,11 @@ MUST_USE feedline_status rpc_access_load(const feedline_access *access, struct r
                                          feedline_error *error);
 /* The same settings, for plugins. It lives as long as `access`. */
 const feedline_access *rpc_access_settings(const struct rpc_access *access);
+/* As PEM text, or NULL. It lives as long as `access`. */
+struct rpc_identity {
+    const char *cert, *key;
+};
+struct rpc_identity rpc_access_identity(const struct rpc_access *access);
 /* The way back from `rpc_access_settings`. NULL gives NULL. */
 struct rpc_access *rpc_access_of(const feedline_access *settings);
 /* Whether there is a token and `given` is it. The time taken does not tell where they differ. */

@@ -5,7 +5,6 @@
 #include <netdb.h>
 #include <unistd.h>
 
-#include "common/flags/flags.h"
 #include "common/limits.h"
 #include "common/rpc/rpc.h"
 #include "dispatcher/http/metrics.h"
@@ -19,7 +18,6 @@ struct http {
     struct dispatcher *dispatcher;
     struct rpc_access *access;
     struct address address;
-    char *cert, *key; /* PEM, or NULL */
     bool has_token;
     bool is_private; /* only being on this machine admits a caller */
     char *url;
@@ -179,28 +177,23 @@ static feedline_status start(struct http *http, const struct http_options *optio
     TRY(address_parse(options->listen, true, &http->address, error));
     struct address numeric;
     TRY(address_resolve(&http->address, &numeric, error));
-    const feedline_access *access = rpc_access_settings(http->access);
-    http->has_token = !text_is_empty(access->token);
+    http->has_token = !text_is_empty(rpc_access_settings(http->access)->token);
     http->is_private = !http->has_token && !options->insecure;
     if (http->is_private && !address_is_loopback(&numeric)) {
         error_set(error, FEEDLINE_INVALID, "anyone who can reach it could read the cluster's state");
         return error_hint(error, "set a token (FEEDLINE_TOKEN or --token-file), or pass --insecure");
     }
 
-    if (!text_is_empty(access->tls_cert)) {
-        TRY(flags_read_file(access->tls_cert, MIB, &http->cert, error));
-        TRY(flags_read_file(access->tls_key, MIB, &http->key, error));
-    }
-
     int bound;
     TRY(bind_socket(&numeric, &bound, error));
-    const char *cert = http->cert;
+    struct rpc_identity identity = rpc_access_identity(http->access);
+    const char *cert = identity.cert;
     http->daemon =
         MHD_start_daemon(MHD_USE_AUTO_INTERNAL_THREAD | MHD_USE_ITC | (cert ? MHD_USE_TLS : 0), 0, NULL, NULL,
                          on_request, http, MHD_OPTION_LISTEN_SOCKET, bound, MHD_OPTION_CONNECTION_LIMIT,
                          (unsigned)LIMIT_HTTP_CONNECTIONS, MHD_OPTION_CONNECTION_TIMEOUT,
                          (unsigned)IDLE_SECONDS, cert ? MHD_OPTION_HTTPS_MEM_CERT : MHD_OPTION_END, cert,
-                         MHD_OPTION_HTTPS_MEM_KEY, http->key, MHD_OPTION_END);
+                         MHD_OPTION_HTTPS_MEM_KEY, identity.key, MHD_OPTION_END);
     if (!http->daemon)
         return FAIL(error, FEEDLINE_FAILED, "libmicrohttpd cannot start%s",
                     cert ? " with this certificate" : "");
@@ -238,8 +231,6 @@ void http_stop(struct http *http)
         MHD_stop_daemon(http->daemon);
     if (http->access)
         rpc_access_release(http->access);
-    free(http->cert);
-    free(http->key);
     free(http->url);
     free(http);
 }

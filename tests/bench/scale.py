@@ -23,14 +23,15 @@ from reporting import hardware, print_head, print_row
 sys.path.append(str(Path(__file__).parents[1] / "support"))
 from clusters import BUILD, TROUBLE, Cluster, batch, counting, trouble
 
-# Workers, clients, jobs, past jobs.
+# Workers, clients, jobs, past jobs, and the splits a second that the workers could do.
 CROWDS = [
-    (10, 4, 1, 0),
-    (100, 32, 1, 0),
-    (1000, 256, 1, 0),
-    (1000, 256, 1, 5000),
-    (1000, 256, 32, 0),
-    (1000, 256, 256, 0),
+    (10, 4, 1, 0, 11000),
+    (100, 32, 1, 0, 11000),
+    (1000, 256, 1, 0, 11000),
+    (1000, 256, 1, 5000, 11000),
+    (1000, 256, 32, 0, 11000),
+    (1000, 256, 256, 0, 11000),
+    (1000, 256, 1, 0, 50000),
 ]
 SLEEPY_BATCH = 8
 SLEEPY = counting(10**9, trouble(sleep=0.004), batch(SLEEPY_BATCH))
@@ -70,11 +71,11 @@ def mebibytes(pid: int, kind: str) -> float:
 
 def crowds(seconds: float) -> None:
     print_head(
-        *("workers", "clients", "jobs", "past jobs", "splits a second"),
+        *("workers", "clients", "jobs", "past jobs", "offered", "splits a second"),
         *("p99 of a call", "p99 until a lease", "CPU a split", "peak memory"),
     )
     for crowd in CROWDS:
-        names = "--workers", "--clients", "--jobs", "--past-jobs"
+        names = "--workers", "--clients", "--jobs", "--past-jobs", "--rate"
         flags = itertools.chain(*zip(names, crowd, strict=True))
         with running() as cluster:
             pid = cluster.programs[0].pid
