@@ -65,6 +65,29 @@ Test(client_calls, equal_settings_share_a_job_and_a_name_allows_no_others)
                    FEEDLINE_MISMATCH, "its world size is 2, not 4");
 }
 
+Test(client_calls, a_jobs_tags_are_a_set)
+{
+    struct job_request request = {register_numbers(), "", 1, 1,
+                                  .worker_tags = {(const char *[]){"a", "b"}, 2}};
+    uint64_t job = job_for(request);
+    request.worker_tags = (text_list){(const char *[]){"b", "a", "b"}, 3};
+    cr_assert_eq(job_for(request), job);
+    request.worker_tags.count = 1;
+    cr_assert_neq(job_for(request), job);
+}
+
+Test(client_calls, newcomers_gather_in_a_new_job_once_the_old_ones_clients_are_gone)
+{
+    struct job_request request = {register_numbers(), "train", 1, 2};
+    uint64_t old = job_for(request);
+    join(old, 7, 0);
+    cr_assert_eq(job_for(request), old);
+    close_link(CLIENT_LINK);
+    uint64_t fresh = job_for(request);
+    cr_assert_neq(fresh, old);
+    cr_assert_eq(job_for(request), fresh);
+}
+
 Test(client_calls, joining_twice_is_joining_once)
 {
     uint64_t job = planned_job();

@@ -159,3 +159,13 @@ Test(worker_calls, a_scan_is_tried_alone_before_it_is_blamed)
     cr_assert_str_eq(view_of(client)->fault.message,
                      "three workers died indexing files, so one of these crashes them: shard 1");
 }
+
+Test(worker_calls, a_worker_replaces_the_lost_one_that_had_its_address)
+{
+    hire(1);
+    close_link(1);
+    cr_assert_str_eq(exported("workers", "state"), "lost");
+    pass_time(1);
+    reply_in(call(2, CALL_WORKER_HEARTBEAT, &(struct worker_heartbeat){{2, "worker:1"}}));
+    cr_assert_str_eq(exported("workers", "id"), "0000000000000002");
+}
