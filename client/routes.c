@@ -6,7 +6,7 @@
 #include "common/registry.h"
 #include "common/thread.h"
 
-enum { DEFAULT_SILENCE_MS = 10000, UNUSED_MS = 120000 };
+enum { DEFAULT_SILENCE_MS = 10000, UNUSED_MS = 120000, PRUNE_EVERY_MS = 10000 };
 
 /* One transfer's client. It outlives its route until every request on it has been delivered. */
 struct line {
@@ -320,7 +320,7 @@ void routes_fetch(struct routes *routes, struct stub stub, const struct fetch *f
 void routes_prune(struct routes *routes)
 {
     uint64_t now_ms = clock_ms();
-    if (now_ms < routes->pruned_ms + UNUSED_MS)
+    if (now_ms < routes->pruned_ms + PRUNE_EVERY_MS)
         return;
     routes->pruned_ms = now_ms;
     struct route *route, *following;
