@@ -38,6 +38,25 @@ Test(client_calls, the_same_pipeline_gets_the_same_id_and_a_name_only_one)
                    FEEDLINE_INVALID, "source");
 }
 
+static bool is_registered(const char *id)
+{
+    return client_call(CALL_GET_DATASET_DEF, &(struct dataset_name){id})->reply;
+}
+
+Test(client_calls, a_dataset_goes_after_the_retention_unless_it_was_registered_to_be_kept)
+{
+    const char *id = register_numbers();
+    pass_time(RETENTION_MS - 1);
+    cr_assert(is_registered(id));
+    pass_time(1);
+    cr_assert_not(is_registered(id));
+
+    reply_in(client_call(CALL_GET_OR_REGISTER_DATASET, &(struct register_request){NUMBERS, .keep = true}));
+    register_numbers();
+    pass_time((uint64_t)100 * RETENTION_MS);
+    cr_assert(is_registered(id));
+}
+
 Test(client_calls, metadata_comes_with_the_first_plan)
 {
     struct dataset_name dataset = {register_numbers()};
