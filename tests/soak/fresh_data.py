@@ -1,0 +1,57 @@
+"""Small datasets that no cluster has seen. Each function writes one for a visit, and gives its pipeline."""
+
+import gzip
+import io
+import tarfile
+
+from clusters import counting, pipeline
+from PIL import Image
+
+
+def shuffle(visit):
+    return {"op": "shuffle"} | visit.chance.choice([{}, {"shards": 2}])
+
+
+def numbers(visit):
+    stop = visit.chance.randrange(200, 400)
+    return counting(stop, "shuffle", {"op": "filter", "field": "id", "min": visit.chance.randrange(100)})
+
+
+def text(visit):
+    return "".join(f"{visit.chance.randbytes(400).hex()}\n" for _ in range(60)).encode()
+
+
+def compressed_lines(visit):
+    for number in range(4):
+        (visit.folder / f"{number}.txt.gz").write_bytes(gzip.compress(text(visit), 1))
+    return pipeline({"type": "lines", "files": ["*.txt.gz"]}, shuffle(visit))
+
+
+def remote_lines(visit):
+    prefix = f"soak/{visit.chance.getrandbits(64)}"
+    for number in range(4):
+        visit.upload(f"{prefix}/{number}.txt", text(visit))
+    return pipeline({"type": "lines", "files": [f"s3://{prefix}/*.txt"]}, shuffle(visit))
+
+
+def tokens(visit):
+    (visit.folder / "tokens.bin").write_bytes(visit.chance.randbytes(2**21))
+    return pipeline({"type": "tokens", "files": ["tokens.bin"], "dtype": "int32", "length": 2048}, "shuffle")
+
+
+def photos(visit):
+    for shard in range(3):
+        with tarfile.open(visit.folder / f"{shard}.tar.gz", "w:gz", compresslevel=1) as archive:
+            for number in range(20):
+                photo = io.BytesIO()
+                noise = Image.frombytes("RGB", (32, 24), visit.chance.randbytes(32 * 24 * 3))
+                noise.save(photo, visit.chance.choice(["JPEG", "PNG"]))
+                member = tarfile.TarInfo(f"{shard}-{number}.image")
+                member.size = photo.tell()
+                archive.addfile(member, io.BytesIO(photo.getvalue()))
+    decode = {"op": "decode_image", "field": "image"}
+    crop = {"op": "random_resized_crop", "field": "image", "size": 48}
+    return pipeline({"type": "tar", "files": ["*.tar.gz"]}, shuffle(visit), decode, crop)
+
+
+DATASETS = numbers, compressed_lines, remote_lines, tokens, photos

@@ -1,0 +1,20 @@
+import gauges
+import pytest
+from soak import soak
+
+
+@pytest.mark.heavy
+def test_two_minutes_of_soaking(tmp_path):
+    soak(tmp_path, seconds=120, seed=1)
+
+
+def test_a_slow_leak_is_not_taken_for_flat():
+    def readings(second):
+        warmed = min(second, 200) * gauges.MIB
+        return {
+            "a memory": warmed,
+            "b memory": warmed + second * 8 * gauges.KIB,
+            "b descriptors": second // 30,
+        }
+
+    assert gauges.report([readings(second) for second in range(1200)]) == ["b memory", "b descriptors"]
