@@ -1,0 +1,150 @@
+"""The readings that get recorded. Together they use every source, operator and setting."""
+
+from clusters import batch, counting, pipeline
+from scripted_kinesis import STREAM
+
+
+def op(name, field=None, **settings):
+    return {"op": name} | ({"field": field} if field else {}) | settings
+
+
+def source(kind, files=None, **settings):
+    return {"type": kind} | ({"files": f"data/{files}"} if files else {}) | settings
+
+
+def case(definition, *flags, take=2):
+    """The checkpoint is taken after `take` elements."""
+    return {"pipeline": definition, "flags": ["--seed", "7", *map(str, flags)], "take": take}
+
+
+TEXT = source("lines", "*.txt")
+IMAGES = source("image_folder", root="data/images")
+FIELDS = {"n": {"dtype": "int64"}, "tokens": {"dtype": "int32", "shape": [-1]}}
+DOCUMENTS = source("jsonl", "documents.jsonl", fields=FIELDS, encoding="ascii")
+BACKLOG = source("kinesis", stream=STREAM, read_indefinitely=False)
+FLAWED = source("jsonl", "flawed.jsonl", fields={"n": FIELDS["n"]})
+
+SAVED = pipeline(
+    source("tar", "samples.tar.gz"), "shuffle", op("cast", "cls", dtype="uint8"), op("decode_npy", "npy")
+)
+
+CASES = {
+    "plain": case(pipeline(source("range", start=3, stop=12), batch(2, drop_remainder=True))),
+    "shuffled, in a later epoch": case(
+        pipeline(TEXT, op("slice", start=2, stop=14), "shuffle", batch(4)), "--epochs", 2, take=4
+    ),
+    "at an epoch's end": case(counting(4, "shuffle", batch(2)), "--epochs", 2),
+    "with a large seed": case(counting(6, "shuffle", batch(2)), "--seed", 2**64 - 2),
+    "shuffled by shards": case(pipeline(TEXT, op("shuffle", shards=2), batch(4)), take=3),
+    "ranks": case(pipeline(TEXT, "shuffle", batch(2)), "--rank", 1, "--world-size", 2),
+    "ranks after a filter": case(
+        counting(40, "shuffle", op("filter", "id", min=5, max=25), batch(2)), "--rank", 2, "--world-size", 3
+    ),
+    "grouped and padded": case(
+        pipeline(
+            DOCUMENTS,
+            op("filter", "tokens", min_length=2, max_length=4),
+            op("group_by_length", "tokens", group=2, window=6),
+            batch(2, pad={"tokens": -1}, pad_to=4),
+        ),
+        take=1,
+    ),
+    "packed": case(pipeline(DOCUMENTS, "shuffle", op("pack", "tokens", length=6, window=8))),
+    "mixed": case(
+        pipeline(
+            source(
+                "mix",
+                datasets=[
+                    {
+                        "weight": 3,
+                        "source": source("lines", "a.txt", encoding="ascii"),
+                        "ops": [op("shuffle")],
+                    },
+                    {"weight": 0.5, "source": source("lines", "b.txt")},
+                ],
+                samples=12,
+            ),
+            batch(4),
+        ),
+        "--epochs",
+        2,
+        take=4,
+    ),
+    "skipping": case(pipeline(FLAWED, batch(16), on_error="skip")),
+    "stream, inside an aggregate": case(pipeline(BACKLOG), take=5),
+    "stream, one shard": case(
+        pipeline(
+            BACKLOG | {"shard": "shardId-000000000001", "interval": 0.1, "start": 1000}, batch(2, max_wait=60)
+        ),
+        take=1,
+    ),
+    "snapshot": case(pipeline(source("snapshot", path="snapshot"), "shuffle")),
+    "tfrecord": case(
+        pipeline(
+            source("tfrecord", "examples.tfrecord"),
+            op("rename", fields={"record": "example"}),
+            op(
+                "parse_example",
+                "example",
+                fields={"label": {"dtype": "int64"}, "absent": {"dtype": "float32", "default": 0.1}},
+                sequences={"steps": {"dtype": "float32"}},
+            ),
+        )
+    ),
+    "tar": case(
+        pipeline(
+            SAVED["source"],
+            *SAVED["ops"],
+            op("parse_json", "json", fields={"score": {"dtype": "float16"}}),
+            op("filter", "cls", **{"in": [0, 1, 3]}),
+        )
+    ),
+    "files": case(pipeline(source("files", "{a,b,c}.txt"), op("select", fields=["data"]))),
+    "csv": case(
+        pipeline(
+            source(
+                "csv",
+                "latin.csv",
+                fields={"drink": {"dtype": "string"}, "price": {"dtype": "float64", "default": -1}},
+                columns=["drink", "price"],
+                delimiter=";",
+                decimal=",",
+                missing=["n/a"],
+                encoding="latin-1",
+            )
+        )
+    ),
+    "npy": case(pipeline(source("npy", fields={"row": "data/rows.npy"}))),
+    "tokens": case(pipeline(source("tokens", "tokens.bin", dtype="uint16", length=8, stride=4))),
+    "images, for training": case(
+        pipeline(
+            IMAGES,
+            op("select", fields=["image", "label"]),
+            op("decode_image", "image"),
+            op("random_resized_crop", "image", size=[8, 6], scale=[0.3, 0.9], ratio=[0.5, 2]),
+            op("random_crop", "image", size=6, padding=2),
+            op("random_flip", "image", probability=0.7),
+            op("normalize", "image", mean=[0.4, 0.5, 0.6], std=0.25, dtype="bfloat16", layout="chw"),
+        )
+    ),
+    "images, for testing": case(
+        pipeline(
+            IMAGES,
+            op("select", fields=["image"]),
+            op("decode_image", "image", channels=1, exif=True),
+            op("resize", "image", size=8),
+            op("center_crop", "image", size=6),
+        )
+    ),
+}
+
+# The database's pools, each with a client that has left and one that is still at work.
+POOLS = {
+    "files": case(pipeline({"type": "lines", "files": "s3://frozen/*.txt"}, op("shuffle", shards=2)), take=5),
+    "stream": case(pipeline(BACKLOG), take=5),
+}
+
+# On the wire. Its window makes the epoch one split, however a dispatcher sizes them.
+EXCHANGED = pipeline(
+    {"type": "lines", "files": "s3://frozen/a.txt"}, "shuffle", op("group_by_length", "text", group=2)
+)

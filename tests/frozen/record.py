@@ -1,0 +1,166 @@
+"""Records, from the build, the fixtures that every later release must accept. See docs/compatibility.md.
+
+The folder's program.c, plugin.c and script.py are written by hand. All else in it is replaced.
+"""
+
+import argparse
+import contextlib
+import json
+import re
+import shutil
+import sqlite3
+import sys
+import tempfile
+from pathlib import Path
+
+sys.path.append(str(Path(__file__).parents[1] / "support"))
+import inputs
+from cases import CASES, EXCHANGED, FLAWED, POOLS, SAVED
+from clusters import pipeline, wait_until
+from exchange import TOKEN
+from promises import HEADERS, pipeline_schema, promises, steps
+from stage import Stage
+from wiretap import Wiretap
+
+BY_HAND = "program.c", "plugin.c", "script.py"
+
+
+def save(path, members):
+    """As JSON, with a line for each member."""
+    path.write_text(
+        "{\n" + ",\n".join(f"{json.dumps(k)}: {json.dumps(v)}" for k, v in members.items()) + "\n}\n"
+    )
+
+
+def check_that_the_cases_use_everything():
+    used = set()
+
+    def note(step):
+        used.update((step.get("op") or step.get("type"), setting) for setting in step)
+
+    json.loads(json.dumps(CASES), object_hook=note)
+    unused = {
+        (name, setting) for name, step in steps(pipeline_schema()) for setting in step["properties"]
+    } - used
+    assert not unused, f"add these settings to cases.py: {unused}"
+
+
+def record_snapshots(stage, into):
+    stage.dispatcher()
+    stage.worker()
+    stage.feedline("snapshot", SAVED, "snapshot", "--chunk-records", 3).rest()
+    stage.feedline("snapshot", pipeline(FLAWED), "unfinished", "--chunk-records", 32).rest(1)
+    unfinished = pipeline(FLAWED, on_error="skip")
+    for name in "snapshot", "unfinished":
+        shutil.copytree(stage.folder / name, into / name, ignore=shutil.ignore_patterns("*drafts*"))
+    assert list((into / "unfinished").glob("chunk-*"))
+    save(into / "snapshots.json", {"snapshot": SAVED, "unfinished": unfinished})
+
+
+def record_readings(stage, into):
+    stage.dispatcher()
+    stage.worker()
+    readings, checkpoint = {}, stage.folder / "checkpoint.json"
+    for name, case in CASES.items():
+        read = case["pipeline"], *case["flags"]
+        stage.digests(*read, "--take", case["take"], "--checkpoint", checkpoint)
+        readings[name] = case | {"checkpoint": stage.load(checkpoint), "digests": stage.digests(*read)}
+        assert len(readings[name]["digests"]) > case["take"], name
+        checkpoint.unlink()
+    save(into / "readings.json", readings)
+
+
+def record_database(stage, into):
+    with contextlib.closing(sqlite3.connect(stage.database)) as database:
+        database.executescript("PRAGMA page_size = 512; VACUUM")  # to keep it small
+    dispatcher, pools = stage.dispatcher(), {}
+    stage.worker("--threads", 1, "--memory", "64M", "--tag", "first")
+    stage.reader(pipeline({"type": "lines", "files": "s3://frozen/absent.txt"})).rest(1)
+    for name, case in POOLS.items():
+        stage.feedline("register", case["pipeline"], "--name", name).rest()
+        flags = ["--dataset", name, "--format", "digest", *case["flags"]]
+        everything = stage.feedline("read", *flags).rest()
+        flags += "--pool", "--job", name, "--worker-tag", "first"
+        used = stage.feedline("read", *flags, "--take", case["take"]).rest()
+        pools[name] = {"flags": flags, "remaining": sorted(set(everything) - set(used))}
+    for pool in pools.values():
+        # Until it asks for a second element, it has acknowledged nothing.
+        stage.feedline("read", *pool["flags"], "--step-time", 600, "--keep-alive", 1).lines(1)
+
+    with contextlib.closing(sqlite3.connect(stage.database)) as database:
+        tables = [name for (name,) in database.execute("SELECT name FROM sqlite_master WHERE type = 'table'")]
+        wait_until(lambda: all(database.execute(f"SELECT 1 FROM {table}").fetchall() for table in tables))
+        dispatcher.crash()
+        # Nobody may dial the recorded port, which could be anyone's.
+        database.executescript("UPDATE workers SET address = '127.0.0.1:0'; VACUUM")
+    shutil.copy(stage.database, into / "database.sqlite")
+    save(into / "database.json", {"pools": pools} | {"export": stage.exported_database()})
+
+
+def record_wire(stage, into):
+    stage.env["FEEDLINE_TOKEN"] = TOKEN
+    with Wiretap() as client, Wiretap() as worker, Wiretap() as fetch:
+        worker.target = client.target
+        stage.server("feedline-dispatcher", "--listen", client.behind)
+        stage.address = f"127.0.0.1:{worker.port}"
+        where = "--listen", fetch.behind, "--advertise", f"127.0.0.1:{fetch.port}"
+        stage.worker(*where, "--threads", 2, "--memory", "64M")
+        stage.address = f"127.0.0.1:{client.port}"
+        digests = stage.digests(EXCHANGED, "--transfer", "tcp")
+    (into / "wire").mkdir()
+    for name, tap in {"client": client, "worker": worker, "fetch": fetch}.items():
+        for way, (content,) in {"sent": tap.sent, "received": tap.received}.items():
+            # The address for shared memory names the machine's boot.
+            anonymous = re.sub(rb"(?<=:\d{5}/)[\da-f-]{36}", b"0" * 36, content)
+            (into / f"wire/{name}.{way}").write_bytes(anonymous)
+    save(into / "wire/reading.json", {"pipeline": EXCHANGED, "digests": digests})
+
+
+def record_event_log(stage, into):
+    stage.dispatcher()
+    worker = stage.worker("--threads", 1, "--event-log", into / "events.jsonl")
+    stage.digests(EXCHANGED)
+    worker.end()
+
+
+def record_programs(stage, into):
+    save(into / "programs.json", {"program.c": stage.run_program(), "script.py": stage.run_script()})
+
+
+def record_promises(stage, into):
+    (into / "promises.txt").write_text("".join(f"{line}\n" for line in sorted(promises(stage))))
+
+
+def record(into):
+    check_that_the_cases_use_everything()
+    for path in into.iterdir():
+        if path.name not in BY_HAND:
+            shutil.rmtree(path) if path.is_dir() else path.unlink()
+    inputs.write(into / "data")
+    (into / "include/feedline").mkdir(parents=True)
+    for header in HEADERS:
+        shutil.copy(header, into / "include/feedline")
+    for part in PARTS:
+        with tempfile.TemporaryDirectory() as folder, Stage(Path(folder), into) as stage:
+            part(stage, into)
+        for path in into.rglob("*"):
+            assert path.is_dir() or folder.encode() not in path.read_bytes(), f"{path} holds a local path"
+
+
+PARTS = (
+    record_snapshots,
+    record_readings,
+    record_database,
+    record_wire,
+    record_event_log,
+    record_programs,
+    record_promises,
+)
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path, help="such as tests/frozen/v2; never one that has been released")
+    folder = parser.parse_args().folder.resolve()
+    if not all((folder / name).exists() for name in BY_HAND):
+        parser.error(f"first put {', '.join(BY_HAND)} in {folder}")
+    record(folder)

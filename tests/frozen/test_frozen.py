@@ -1,0 +1,89 @@
+"""Today's build must accept what each release recorded. See docs/compatibility.md."""
+
+import json
+import re
+import shutil
+import sqlite3
+from contextlib import closing
+
+from promises import HEADERS, declarations, promises
+from stage import lacks
+
+
+def test_no_name_or_number_has_gone(stage):
+    promised = (stage.folder / "promises.txt").read_text().splitlines()
+    assert sorted(set(promised) - promises(stage)) == []
+
+
+def test_the_headers_have_only_grown(stage):
+    promised = set(declarations((stage.folder / "include/feedline").iterdir()))
+    assert "feedline_error's member 1 is char message[4092]" in promised
+    assert sorted(promised - set(declarations(HEADERS))) == []
+
+
+def test_a_program_and_a_plugin_with_the_old_headers_run(stage):
+    assert stage.run_program() == stage.load("programs.json")["program.c"]
+
+
+def test_a_script_resumes_from_its_old_states(stage):
+    recorded = stage.load("programs.json")["script.py"]
+    states = {name: reading["state"] for name, reading in recorded.items()}
+    assert stage.run_script(json.dumps(states)) == recorded
+
+
+def test_pipelines_give_the_same_and_their_checkpoints_resume(cluster):
+    for name, reading in cluster.load("readings.json").items():
+        read, checkpoint = (reading["pipeline"], *reading["flags"]), cluster.folder / f"{name}.json"
+        checkpoint.write_text(json.dumps(reading["checkpoint"]))
+        assert cluster.digests(*read) == reading["digests"], name
+        assert cluster.digests(*read, "--checkpoint", checkpoint) == reading["digests"][reading["take"] :], (
+            name
+        )
+
+
+def test_a_snapshot_is_recognised_and_an_unfinished_one_is_finished(cluster):
+    for folder, definition in cluster.load("snapshots.json").items():
+        chunks = {path: path.stat().st_mtime_ns for path in (cluster.folder / folder).glob("chunk-*")}
+        cluster.feedline("snapshot", definition, folder).rest()
+        assert chunks and chunks == {path: path.stat().st_mtime_ns for path in chunks}
+        assert cluster.digests({"source": {"type": "snapshot", "path": folder}}) == cluster.digests(
+            definition
+        )
+
+
+def test_the_database_opens_whole_and_its_pools_carry_on(stage):
+    shutil.copy(stage.folder / "database.sqlite", stage.database)
+    recorded = stage.load("database.json")
+    assert lacks(stage.exported_database(), recorded["export"]) == []
+    stage.dispatcher()
+    stage.worker("--tag", "first")
+    readers = [(stage.feedline("read", *pool["flags"]), pool) for pool in recorded["pools"].values()]
+    for reader, pool in readers:
+        assert sorted(reader.rest()) == pool["remaining"]
+
+
+def test_the_event_log_can_be_reported_on(stage):
+    report = stage.start("feedline", "jobserver", "report", "events.jsonl").rest()
+    pid = json.loads((stage.folder / "events.jsonl").read_text().splitlines()[0])["pid"]
+    assert str(pid) in "".join(report)
+
+
+def test_what_a_newer_release_wrote_is_refused_as_such(cluster):
+    def from_the_future(name):
+        path = cluster.folder / name
+        path.write_text(path.read_text().replace('"version":', '"version": 999, "was":'))
+
+    reading = cluster.load("readings.json")["snapshot"]
+    (cluster.folder / "checkpoint.json").write_text(json.dumps(reading["checkpoint"]))
+    for name in "checkpoint.json", "snapshot/manifest.json", "unfinished/feedline-journal", "events.jsonl":
+        from_the_future(name)
+    with closing(sqlite3.connect(cluster.folder / "database.sqlite")) as database:
+        database.execute("PRAGMA user_version = 999")
+    for program in (
+        cluster.reader(reading["pipeline"], "--checkpoint", "checkpoint.json"),
+        cluster.reader(reading["pipeline"]),
+        cluster.feedline("snapshot", cluster.load("snapshots.json")["unfinished"], "unfinished"),
+        cluster.start("feedline", "jobserver", "report", "events.jsonl"),
+        cluster.start("feedline", "export", "--db", "database.sqlite"),
+    ):
+        assert re.search(r"version.* 999\b", program.complaint())

@@ -1,0 +1,255 @@
+/* Extending Feedline with sources, operators and transfers. The built-in ones are the same structs.
+ *
+ * A plugin is a shared object that exports `feedline_plugin_entry`. It links against nothing of
+ * Feedline's: what it may call is in the `feedline_host` that it is given. */
+#ifndef FEEDLINE_PLUGIN_H
+#define FEEDLINE_PLUGIN_H
+
+#include <feedline/base.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define FEEDLINE_PLUGIN_ABI 1
+
+/* ---- Sources and operators ----
+ *
+ * `create` runs once for each job on each worker. All that takes the state afterwards runs on many
+ * threads at once, and any record may be computed again elsewhere: results must depend only on the
+ * settings, the record and the sample's random draws. */
+
+typedef struct feedline_setup feedline_setup;     /* one step's settings, and the fields that reach it */
+typedef struct feedline_sample feedline_sample;   /* named tensors, and the memory that they live in */
+typedef struct feedline_window feedline_window;   /* the samples from a fixed range of positions */
+typedef struct feedline_listing feedline_listing; /* a source's pinned files, and its shards */
+typedef struct feedline_file feedline_file;       /* local or remote, read at any offset */
+typedef struct feedline_index feedline_index;     /* what a scan learns, in the source's own format */
+typedef struct feedline_reader feedline_reader;   /* one thread's buffered access to shards */
+
+/* What is known of a field before any data is read. */
+typedef struct feedline_field_type {
+    feedline_dtype dtype;             /* or FEEDLINE_ANY_DTYPE */
+    int32_t rank;                     /* or -1 */
+    int64_t shape[FEEDLINE_MAX_RANK]; /* -1 where it varies */
+    bool ragged;                      /* an unpadded batch of it is a list even when its lengths agree */
+} feedline_field_type;
+
+typedef struct feedline_record {
+    uint64_t shard, number; /* the record's number within its shard */
+    /* For sources that scan: the shard's file (unpacked) and its index (aligned to 8 bytes). */
+    feedline_file *file;
+    const void *index;
+    size_t index_size;
+    feedline_reader *reader;
+} feedline_record;
+
+typedef struct feedline_source {
+    size_t size;
+    const char *name;
+    const char *schema; /* JSON Schema of the settings; NULL for built-ins, whose schema is in schema/ */
+
+    /* Checks the settings and declares the fields. Touches no data. */
+    feedline_status (*create)(feedline_setup *setup, void **state, feedline_error *error);
+    void (*destroy)(void *state);
+
+    /* Runs on one worker for each job: adds the files and, unless the source scans, the shards. */
+    feedline_status (*list)(void *state, feedline_listing *listing, feedline_error *error);
+    /* Optional. Runs on every worker before its first read. The listing outlives the state. It may
+     * declare more exactly the fields that only the files know. */
+    feedline_status (*open)(void *state, const feedline_listing *listing, feedline_setup *setup,
+                            feedline_error *error);
+
+    /* Optional. Makes each file a shard, unpacked if it is compressed, and finds its records. The index
+     * is cached under the file's identity, the source's name and `scan_key`. */
+    feedline_status (*scan)(void *state, feedline_file *file, feedline_index *index, uint64_t *count,
+                            feedline_error *error);
+    /* With `scan`: the index format's version, and every setting that changes the index. */
+    const char *(*scan_key)(void *state);
+    /* Optional, with `scan`: where a record's bytes lie, so that they can be read ahead. */
+    void (*extent)(void *state, const feedline_record *record, uint64_t *offset, uint64_t *size);
+
+    feedline_status (*read)(void *state, const feedline_record *record, feedline_sample *sample,
+                            feedline_error *error);
+    /* Optional. Names a record in errors. After a scan the host puts the file's name first. */
+    void (*describe)(void *state, const feedline_record *record, char *text, size_t size);
+    /* Optional, without `scan`: the record will soon be read, and storage is slow. */
+    void (*prefetch)(void *state, const feedline_record *record);
+} feedline_source;
+
+typedef struct feedline_operator {
+    size_t size;
+    const char *name;
+    const char *schema; /* as a source's */
+
+    /* Checks the settings against the fields that reach the operator, and declares those that leave. */
+    feedline_status (*create)(feedline_setup *setup, void **state, feedline_error *error);
+    void (*destroy)(void *state);
+
+    /* `apply_window` runs if `create` set a window, else `apply`. */
+    feedline_status (*apply)(void *state, feedline_sample *sample, feedline_error *error);
+    feedline_status (*apply_window)(void *state, feedline_window *window, feedline_error *error);
+} feedline_operator;
+
+/* ---- Transfers ----
+ *
+ * A transfer carries a request to a worker and a parcel back, and understands neither. */
+
+typedef struct feedline_part {
+    void *data; /* aligned to 64 bytes when a client delivers it, unless it maps `fd` */
+    size_t size;
+    int fd; /* on a server, a memory file that holds the same bytes at `fd_offset`; else -1 */
+    uint64_t fd_offset;
+} feedline_part;
+
+/* From a server's `get_element`, read-only. From a client's, the parts are writable, private to the
+ * receiver, and valid until `release` whatever becomes of the client or the worker. */
+typedef struct feedline_parcel {
+    const void *header;
+    size_t header_size;
+    const feedline_part *parts;
+    size_t num_parts;
+    /* Call exactly one of these, from any thread. `abandon`, which only servers' parcels have, is for
+     * memory that another process may still map: it is never written again. */
+    void (*release)(struct feedline_parcel *parcel);
+    void (*abandon)(struct feedline_parcel *parcel);
+} feedline_parcel;
+
+/* Called exactly once for each request, from any thread, perhaps before the request's call returns. It
+ * does not block. It takes the parcel, which is NULL when `error` is not. */
+typedef void feedline_delivery(void *context, feedline_parcel *parcel, const feedline_error *error);
+
+/* Borrows the request for the call, and does not block. */
+typedef void feedline_get_element(void *self, const void *request, size_t size, feedline_delivery *deliver,
+                                  void *context);
+
+/* The strings and `access` are borrowed for the call to `create`. */
+typedef struct feedline_server_options {
+    size_t size;
+    const char *listen_host, *advertised_host;
+    const feedline_access *access;
+    feedline_get_element *get_element;
+    void *worker;             /* get_element's first argument */
+    void *rpc;                /* for built-in transfers, which share the worker's port */
+    uint16_t advertised_port; /* by which others know that port */
+} feedline_server_options;
+
+typedef struct feedline_transfer_server {
+    size_t size;
+    const char *name;
+    feedline_status (*create)(const feedline_server_options *options, void **server, feedline_error *error);
+    feedline_status (*start)(void *server, feedline_error *error);
+    /* After `start`: what a client of the same name needs to reach it, such as HOST:PORT. */
+    const char *(*address)(void *server);
+    /* No `get_element` starts after it returns. The host then delivers those in progress, and destroys. */
+    void (*stop)(void *server);
+    void (*destroy)(void *server);
+} feedline_transfer_server;
+
+typedef struct feedline_client_options {
+    size_t size;
+    const char *address; /* what the server's `address` returned */
+    const feedline_access *access;
+    const char *compression; /* NULL or "zstd"; a transfer may ignore it */
+    double silence;          /* seconds after which a server that shows no sign of life is unavailable */
+    void *loop;              /* for built-in transfers, which share the loader's thread */
+} feedline_client_options;
+
+typedef struct feedline_transfer_client {
+    size_t size;
+    const char *name;
+    int32_t preference; /* `auto` tries the highest first; tcp is 0, and it never tries a negative one */
+    /* Does not block. Fails at once, saying why, if it can tell that the server is out of its reach. */
+    feedline_status (*create)(const feedline_client_options *options, void **client, feedline_error *error);
+    /* Faults of the transfer itself are FEEDLINE_UNAVAILABLE or FEEDLINE_DENIED. */
+    feedline_get_element *get_element;
+    /* Calls in progress, and all later ones, deliver FEEDLINE_CANCELLED. */
+    void (*try_cancel)(void *client);
+    /* After `try_cancel`, once every call has been delivered. */
+    void (*destroy)(void *client);
+} feedline_transfer_client;
+
+/* ---- The host ---- */
+
+typedef struct feedline_host {
+    size_t size;
+
+    /* Fills in `error` and returns `status`. */
+    feedline_status (*fail)(feedline_error *error, feedline_status status, const char *format, ...)
+        __attribute__((format(printf, 3, 4)));
+
+    /* Settings have passed the schema, and defaults are filled in. Texts live as long as the state. */
+    const char *(*setup_json)(feedline_setup *setup);
+    const char *(*setup_text)(const feedline_setup *setup, const char *name); /* or NULL */
+    double (*setup_number)(const feedline_setup *setup, const char *name);
+    /* What is known of an incoming field; an error that lists the fields if it cannot exist. */
+    feedline_status (*setup_need)(const feedline_setup *setup, const char *name, feedline_field_type *type,
+                                  feedline_error *error);
+    void (*setup_declare)(feedline_setup *setup, const char *name, const feedline_field_type *type);
+    void (*setup_remove)(feedline_setup *setup, const char *name);
+    /* Forgets every declared field: samples may now hold any, of `dtype` if that is known. */
+    void (*setup_open_fields)(feedline_setup *setup, feedline_dtype dtype);
+    /* Says that the operator may drop, add or merge samples. */
+    void (*setup_changes_count)(feedline_setup *setup);
+    void (*setup_window)(feedline_setup *setup, uint64_t positions);
+
+    /* Tensors' data is read-only, and tensor pointers last until the sample's fields next change. */
+    size_t (*sample_count)(const feedline_sample *sample);
+    const char *(*sample_name)(const feedline_sample *sample, size_t at);
+    feedline_status (*sample_get)(feedline_sample *sample, const char *name, const feedline_tensor **tensor,
+                                  feedline_error *error);
+    /* Adds or replaces a field. The name and the data must outlive the sample: keep them in the state or
+     * in memory from `sample_alloc`, which is aligned to 16 bytes. */
+    void (*sample_set)(feedline_sample *sample, const char *name, const feedline_tensor *tensor);
+    void (*sample_remove)(feedline_sample *sample, const char *name);
+    void *(*sample_alloc)(feedline_sample *sample, size_t size);
+    /* The next of this sample's draws for this step. */
+    uint64_t (*sample_random)(feedline_sample *sample);
+    void (*sample_drop)(feedline_sample *sample);
+
+    /* A window's output is what the operator emits, in that order: its own samples or new ones. */
+    size_t (*window_count)(const feedline_window *window);
+    feedline_sample *(*window_sample)(feedline_window *window, size_t at);
+    feedline_sample *(*window_new_sample)(feedline_window *window);
+    void (*window_emit)(feedline_window *window, feedline_sample *sample);
+    /* Lays `error` at one sample's door. Returns FEEDLINE_OK if the sample is to be skipped. */
+    feedline_status (*window_blame)(feedline_window *window, feedline_sample *sample, feedline_error *error);
+
+    /* Adds what a path, glob, brace range or URL matches. */
+    feedline_status (*listing_add_files)(feedline_listing *listing, const char *pattern,
+                                         feedline_error *error);
+    void (*listing_add_shard)(feedline_listing *listing, uint64_t count);
+    size_t (*listing_num_files)(const feedline_listing *listing);
+    const char *(*listing_path)(const feedline_listing *listing, size_t file);
+    /* Fails if the file is no longer the one that was listed. */
+    feedline_status (*listing_open)(const feedline_listing *listing, size_t file, feedline_file **opened,
+                                    feedline_error *error);
+
+    uint64_t (*file_size)(const feedline_file *file);
+    feedline_status (*file_read)(feedline_file *file, uint64_t offset, size_t size, void *into,
+                                 feedline_error *error);
+    void (*file_close)(feedline_file *file);
+    void (*index_append)(feedline_index *index, const void *data, size_t size);
+    /* Bytes of a scanned record's file, valid as long as the sample. */
+    feedline_status (*record_read)(const feedline_record *record, uint64_t offset, size_t size,
+                                   const void **data, feedline_error *error);
+} feedline_host;
+
+/* Each list ends with NULL, or is NULL. All of it must stay valid until the process exits. */
+typedef struct feedline_plugin {
+    uint32_t abi; /* FEEDLINE_PLUGIN_ABI */
+    const feedline_source *const *sources;
+    const feedline_operator *const *operators;
+    const feedline_transfer_server *const *transfer_servers;
+    const feedline_transfer_client *const *transfer_clients;
+} feedline_plugin;
+
+/* Called by each library that loads the plugin. A client, which runs no source or operator, gives NULL. */
+typedef const feedline_plugin *feedline_plugin_entry_point(const feedline_host *host);
+FEEDLINE_API feedline_plugin_entry_point feedline_plugin_entry;
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
