@@ -96,7 +96,7 @@ feedline_status settings_load(const feedline_loader_options *options, struct set
                               feedline_error *error)
 {
     feedline_loader_options given;
-    copy_sized_struct(&given, sizeof given, options);
+    TRY(COPY_OPTIONS(feedline_loader_options, &given, options, error));
     TRY(library_prepare(error));
     TRY(check_sharing(&given, error));
     const char *dispatcher =

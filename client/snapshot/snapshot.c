@@ -29,26 +29,15 @@ struct feedline_snapshot {
     feedline_error failure;
 };
 
-static const char *keep(struct arena *arena, const char *text)
-{
-    return text ? arena_text(arena, text) : NULL;
-}
-
 static feedline_loader_options keep_options(const feedline_loader_options *given, struct settings *settings)
 {
-    struct arena *arena = &settings->arena;
-    feedline_access access = {0};
-    if (given->access)
-        copy_sized_struct(&access, sizeof access, given->access);
-    access = (feedline_access){sizeof access, keep(arena, access.token), keep(arena, access.tls_cert),
-                               keep(arena, access.tls_key), keep(arena, access.tls_ca)};
     const text_list *tags = &settings->reading.job.worker_tags;
-    const char **ended_tags = arena_zeroed(arena, tags->count + 1, sizeof *ended_tags);
+    const char **ended_tags = arena_zeroed(&settings->arena, tags->count + 1, sizeof *ended_tags);
     memcpy(ended_tags, tags->items, tags->count * sizeof *ended_tags);
     return (feedline_loader_options){
         .size = sizeof *given,
         .dispatcher = settings->reading.dispatcher,
-        .access = arena_copy(arena, &access, sizeof access),
+        .access = rpc_access_settings(settings->access),
         .seed = given->seed,
         .epoch = given->epoch,
         .epochs = 1,
@@ -98,8 +87,8 @@ static feedline_status prepare(feedline_snapshot *snapshot, const feedline_loade
 {
     feedline_loader_options given;
     feedline_snapshot_options own;
-    copy_sized_struct(&given, sizeof given, reading);
-    copy_sized_struct(&own, sizeof own, options);
+    TRY(COPY_OPTIONS(feedline_loader_options, &given, reading, error));
+    TRY(COPY_OPTIONS(feedline_snapshot_options, &own, options, error));
     TRY(folder_init(&snapshot->folder, own.path, error));
     if (!given.pipeline || given.pool || given.world_size > 1)
         return FAIL(error, FEEDLINE_INVALID,
@@ -126,6 +115,7 @@ feedline_status feedline_snapshot_open(const feedline_loader_options *reading,
 {
     *snapshot = NEW(feedline_snapshot);
     (*snapshot)->generation = library_generation();
+    (*snapshot)->folder.journal = -1;
     feedline_status status = prepare(*snapshot, reading, options, error);
     if (status != FEEDLINE_OK) {
         feedline_snapshot_close(*snapshot);

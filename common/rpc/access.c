@@ -79,9 +79,10 @@ static feedline_status load_token(struct rpc_access *access, feedline_error *err
     return length || text_is_empty(given) ? FEEDLINE_OK : FAIL(error, FEEDLINE_INVALID, "the token is blank");
 }
 
-static feedline_status load(struct rpc_access *access, feedline_error *error)
+static feedline_status load(struct rpc_access *access, const feedline_access *given, feedline_error *error)
 {
     feedline_access *paths = &access->settings;
+    TRY(COPY_OPTIONS(feedline_access, paths, given, error));
     TRY(load_token(access, error));
     TRY(read_pem(&access->arena, "--tls-cert", &paths->tls_cert, &access->cert, error));
     TRY(read_pem(&access->arena, "--tls-key", &paths->tls_key, &access->key, error));
@@ -94,8 +95,7 @@ feedline_status rpc_access_load(const feedline_access *access, struct rpc_access
 {
     struct rpc_access *fresh = NEW(struct rpc_access);
     fresh->references = 1;
-    copy_sized_struct(&fresh->settings, sizeof fresh->settings, access);
-    feedline_status status = load(fresh, error);
+    feedline_status status = load(fresh, access, error);
     if (status != FEEDLINE_OK)
         rpc_access_release(fresh);
     *loaded = status == FEEDLINE_OK ? fresh : NULL;

@@ -171,7 +171,7 @@ feedline_status feedline_worker_start(const feedline_worker_options *given, feed
     *started = NULL;
     TRY(rpc_check_process(error));
     feedline_worker_options options;
-    copy_sized_struct(&options, sizeof options, given);
+    TRY(COPY_OPTIONS(feedline_worker_options, &options, given, error));
     feedline_worker *worker = NEW(feedline_worker);
     worker->stopped = true;
     worker->config.worker_timeout_ms = FIRST_SILENCE_MS;
