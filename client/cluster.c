@@ -12,10 +12,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "common/daemon.h"
 #include "common/random.h"
 #include "common/text.h"
 
-static const char announcement[] = "listening on ";
 static const char token_variable[] = "FEEDLINE_TOKEN=";
 
 struct feedline_cluster {
@@ -31,7 +31,8 @@ static char *find_program(const char *folder, struct arena *arena)
     if (folder)
         return arena_format(arena, "%s/feedline", folder);
     Dl_info library;
-    AUTO(free_pointer) char *path = dladdr(announcement, &library) ? realpath(library.dli_fname, NULL) : NULL;
+    AUTO(free_pointer)
+    char *path = dladdr(token_variable, &library) ? realpath(library.dli_fname, NULL) : NULL;
     char *program = path ? arena_format(arena, "%s/%s/feedline", dirname(path), LIB_TO_BIN) : NULL;
     return program && access(program, X_OK) == 0 ? program : "feedline";
 }
@@ -60,7 +61,7 @@ static char **make_environment(feedline_cluster *cluster)
     VEC(char *) variables = {0};
     VEC_PUSH(&variables, arena_format(&cluster->arena, "%s%s", token_variable, cluster->access.token));
     for (char **variable = environ; variable && *variable; variable++)
-        if (strncmp(*variable, token_variable, strlen(token_variable)) != 0)
+        if (!text_after(*variable, token_variable))
             VEC_PUSH(&variables, *variable);
     VEC_PUSH(&variables, NULL);
     return variables.items;
@@ -90,21 +91,22 @@ static feedline_status spawn(feedline_cluster *cluster, const feedline_cluster_o
     return FEEDLINE_OK;
 }
 
-/* The supervisor prints one line: its address, or else why it gave up. */
+/* The supervisor prints its address on one line, or else why it gave up, and ends. */
 static feedline_status await_address(feedline_cluster *cluster, int input, feedline_error *error)
 {
-    char line[sizeof error->message] = "";
-    for (size_t size = 0; size < sizeof line - 1 && !strchr(line, '\n');) {
-        ssize_t got = TEMP_FAILURE_RETRY(read(input, line + size, sizeof line - 1 - size));
+    char text[sizeof error->message] = "";
+    for (size_t size = 0; size < sizeof text - 1;) {
+        ssize_t got = TEMP_FAILURE_RETRY(read(input, text + size, sizeof text - 1 - size));
         if (got <= 0)
             break;
         size += (size_t)got;
+        const char *address = text_after(text, DAEMON_ANNOUNCEMENT);
+        if (address && strchr(address, '\n')) {
+            cluster->address = arena_text_n(&cluster->arena, address, strcspn(address, "\n"));
+            return FEEDLINE_OK;
+        }
     }
-    line[strcspn(line, "\n")] = '\0';
-    if (strncmp(line, announcement, strlen(announcement)) != 0)
-        return FAIL(error, FEEDLINE_FAILED, "%s", *line ? line : "`feedline up` ended early: see stderr");
-    cluster->address = arena_text(&cluster->arena, line + strlen(announcement));
-    return FEEDLINE_OK;
+    return FAIL(error, FEEDLINE_FAILED, "%s", *text ? text : "`feedline up` ended early: see stderr");
 }
 
 static feedline_status launch(feedline_cluster *cluster, const feedline_cluster_options *options,
@@ -124,9 +126,9 @@ static feedline_status launch(feedline_cluster *cluster, const feedline_cluster_
 feedline_status feedline_cluster_start(const feedline_cluster_options *options, feedline_cluster **cluster,
                                        feedline_error *error)
 {
-    feedline_cluster_options settings = {0};
-    if (options)
-        copy_sized_struct(&settings, sizeof settings, options);
+    *cluster = NULL;
+    feedline_cluster_options settings;
+    TRY(COPY_OPTIONS(feedline_cluster_options, &settings, options, error));
     uint64_t secret[2];
     random_bytes(secret, sizeof secret);
 
@@ -134,7 +136,6 @@ feedline_status feedline_cluster_start(const feedline_cluster_options *options, 
     started->owner = getpid();
     started->access.size = sizeof started->access;
     started->access.token = arena_format(&started->arena, "%016" PRIx64 "%016" PRIx64, secret[0], secret[1]);
-    *cluster = NULL;
     if (launch(started, &settings, error) != FEEDLINE_OK) {
         feedline_cluster_stop(started);
         return error_wrap(error, "starting a private cluster");

@@ -45,7 +45,6 @@ static feedline_status have_it_planned(const feedline_loader_options *options, f
 {
     feedline_loader_options plain;
     copy_sized_struct(&plain, sizeof plain, options);
-    plain.size = sizeof plain;
     plain.rank = plain.world_size = 0;
     plain.pool = false;
     plain.job = NULL;
@@ -68,8 +67,10 @@ feedline_status feedline_describe(const feedline_loader_options *options, char *
         TRY(register_pipeline(&settings, NULL, false, &dataset, error));
     struct metadata metadata;
     TRY(call_dispatcher(&settings, CALL_GET_DATA_SERVICE_METADATA, &dataset, &metadata, error));
-    json_auto_t *description = message_to_json(&metadata_type, &metadata);
-    json_object_set_new(description, "id", json_any_text(dataset.dataset_id));
+    json_auto_t *known = message_to_json(&metadata_type, &metadata);
+    json_auto_t *description = json_pack("{so sO}", "id", json_any_text(dataset.dataset_id), "cardinality",
+                                         json_object_get(known, "cardinality"));
+    json_object_update(description, json_object_get(known, "fields"));
     *json = json_dumps(description, JSON_INDENT(2));
     return FEEDLINE_OK;
 }

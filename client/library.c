@@ -38,7 +38,7 @@ const char *feedline_version(void)
 
 const char *feedline_dtype_name(feedline_dtype dtype)
 {
-    return dtype_name((unsigned)dtype < NUM_DTYPES ? dtype : FEEDLINE_ANY_DTYPE);
+    return dtype_name(dtype);
 }
 
 void feedline_free(char *text)

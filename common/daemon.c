@@ -32,7 +32,7 @@ void daemon_prepare(void)
 
 void daemon_announce(const char *address)
 {
-    printf("listening on %s\n", address);
+    printf(DAEMON_ANNOUNCEMENT "%s\n", address);
     fflush(stdout);
 }
 

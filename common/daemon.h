@@ -1,8 +1,11 @@
-/* What the dispatcher's and the worker's main threads have in common. */
+/* What the servers' main threads have in common. */
 #pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
+
+/* Starts a server's first line on stdout. Its address follows. */
+#define DAEMON_ANNOUNCEMENT "listening on "
 
 /* Before any thread starts: holds SIGINT and SIGTERM for `daemon_await_stop`, makes a closed pipe or a file
  * past its size limit an error rather than the end, and allows as many descriptors as the system does. */

@@ -7,7 +7,7 @@
 #include "common/json.h"
 #include "common/text.h"
 
-static const char *const level_names[] = {"debug", "info", "warning", "error"};
+const char *const log_level_names[] = {"debug", "info", "warning", "error"};
 
 static struct {
     const char *program;
@@ -26,7 +26,7 @@ static void write_json(enum log_level level, const char *message)
 {
     AUTO(json_decrefp)
     json_t *line = json_pack("{sIssssss}", "time_ms", (json_int_t)clock_wall_ms(), "level",
-                             level_names[level], "program", settings.program, "message", message);
+                             log_level_names[level], "program", settings.program, "message", message);
     AUTO(free_pointer) char *text = json_dumps(line, JSON_COMPACT | JSON_ENSURE_ASCII);
     fprintf(stderr, "%s\n", text);
 }

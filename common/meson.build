@@ -1,5 +1,6 @@
 common_sources = files(
   'block.c',
+  'buffer.c',
   'clock.c',
   'daemon.c',
   'error.c',
@@ -9,12 +10,14 @@ common_sources = files(
   'order.c',
   'permutation.c',
   'random.c',
+  'registry.c',
   'stream.c',
   'tensor.c',
   'text.c',
   'thread.c',
 )
 common_deps = [
+  cc.find_library('dl'),
   cc.find_library('m'),
   dependency('jansson'),
   dependency('libxxhash'),

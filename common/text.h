@@ -25,6 +25,13 @@ static inline bool text_equal(const char *a, const char *b)
     return a == b || strcmp(a, b) == 0;
 }
 
+/* What follows the prefix, or NULL if the text does not start with it. */
+static inline const char *text_after(const char *text, const char *prefix)
+{
+    size_t length = strlen(prefix);
+    return strncmp(text, prefix, length) == 0 ? text + length : NULL;
+}
+
 static inline bool text_is_empty(const char *text)
 {
     return !text || !*text;

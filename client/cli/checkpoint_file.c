@@ -31,7 +31,7 @@ feedline_status checkpoint_file_resume(const char *path, feedline_loader *loader
     if (!S_ISREG(file.st_mode))
         return FAIL(error, FEEDLINE_INVALID, "the checkpoint %s is not a regular file", path);
     AUTO(free_pointer) char *checkpoint = NULL;
-    TRY(flags_read_file(path, LIMIT_PIPELINE_BYTES, &checkpoint, error));
+    TRY(flags_read_file(path, LIMIT_CHECKPOINT_BYTES, &checkpoint, error));
     TRY_IN(feedline_loader_restore(loader, checkpoint, error), error, "%s", path);
     return FEEDLINE_OK;
 }

@@ -3,11 +3,12 @@
 
 #include "common/flags/flags.h"
 
-extern const struct command describe_command, export_command, preview_command, read_command, register_command,
-    snapshot_command, status_command, up_command;
+extern const struct command describe_command, export_command, jobserver_command, preview_command,
+    read_command, register_command, snapshot_command, status_command, up_command;
 
 int describe_main(int argc, char **argv);
 int export_main(int argc, char **argv);
+int jobserver_main(int argc, char **argv);
 int preview_main(int argc, char **argv);
 int read_main(int argc, char **argv);
 int register_main(int argc, char **argv);

@@ -1,14 +1,12 @@
-#include "client/cli/jobserver.h"
-
 #include <signal.h>
 #include <spawn.h>
 #include <sys/wait.h>
 
+#include "client/cli/commands.h"
 #include "client/cli/jobserver_host.h"
 #include "client/cli/jobserver_report.h"
 #include "common/jobserver/protocol.h"
 #include "common/limits.h"
-#include "common/log.h"
 
 #define NOT_GIVEN UINT64_MAX
 
@@ -32,17 +30,17 @@ static const struct flag flags[] = {
 const struct command jobserver_command = {
     .name = "feedline jobserver",
     .operands = "--slots N -- COMMAND... | report EVENT_LOG...",
-    .summary = "share a host's cores among workers and make",
+    .summary = "Share a host's cores among workers and make.",
     .details =
         "Runs COMMAND in a pool of N slots, and exits as it does. Every worker below it joins the pool, "
         "as does a make that is given no -j of its own. The slots of a killed worker return to the pool.\n"
         "\n"
-        "    feedline jobserver --slots 16 -- make experiments\n"
+        "  feedline jobserver --slots 16 -- make experiments\n"
         "\n"
         "`report` reads the workers' --event-log files, and prints how busy the slots were, each "
         "worker's share, and a timeline.\n"
         "\n"
-        "    feedline jobserver report --svg slots.svg worker-*.jsonl",
+        "  feedline jobserver report --svg slots.svg worker-*.jsonl",
     .flags = flags,
 };
 
@@ -155,8 +153,5 @@ int jobserver_main(int argc, char **argv)
     feedline_error error;
     feedline_status status = asks_for_report(argv, operands[0]) ? report(&values, operands + 1, &error)
                                                                 : run(&values, operands, &exit_code, &error);
-    if (status == FEEDLINE_OK)
-        return exit_code;
-    log_error("%s", error.message);
-    return error_exit_code(status);
+    return status == FEEDLINE_OK ? exit_code : command_finish(status, &error);
 }

@@ -1,5 +1,4 @@
 #include "client/cli/commands.h"
-#include "client/cli/jobserver.h"
 
 static const struct command program = {
     .name = "feedline",

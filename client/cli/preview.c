@@ -36,8 +36,7 @@ const struct command preview_command = {
         (const struct flag[]){
             {"samples", FLAG_NUMBER, AT(wanted), "N", "how many (default 16)", 1, MOST_SAMPLES},
             {"sheet", FLAG_TEXT, AT(path), "FILE.png", "replaced, if there are images (default preview.png)"},
-            {"seed", FLAG_NUMBER, SESSION_AT(options.seed), "N",
-             "chooses the order and the random draws (default 0)"},
+            SESSION_SEED_FLAG,
             {"epoch", FLAG_NUMBER, SESSION_AT(options.epoch), "N", "which epoch (default 0)", 0,
              INT64_MAX / 2},
             SESSION_FLAGS,

@@ -18,7 +18,7 @@ struct read_values {
 static const struct flag read_flags[] = {
     {"format", FLAG_CHOICE, AT(reader.format), "summary|jsonl|digest",
      "fields, counts and rate; an object for each element; or a hash for each (default summary)"},
-    {"seed", FLAG_NUMBER, OPTION(seed), "N", "chooses the order and the random draws (default 0)"},
+    SESSION_SEED_FLAG,
     {"epoch", FLAG_NUMBER, OPTION(epoch), "N", "the first epoch (default 0)", 0, INT64_MAX / 2},
     {"epochs", FLAG_NUMBER, OPTION(epochs), "N", "how many epochs (default 1)", 1, INT64_MAX / 2},
     {"take", FLAG_NUMBER, AT(reader.take), "N", "stop after this many elements"},
@@ -38,7 +38,7 @@ static const struct flag read_flags[] = {
     SESSION_DATASET_FLAG,
     SESSION_WORKERS_FLAG,
     SESSION_FLAGS,
-    {"worker-tag", FLAG_TEXTS, OPTION(worker_tags), "TAG", "use only the workers that have every such tag"},
+    SESSION_WORKER_TAG_FLAG,
     {"transfer", FLAG_TEXT, OPTION(transfer), "NAME", "auto, tcp, shm or a plugin's (default auto)"},
     {"compression", FLAG_CHOICE, AT(compression), "none|zstd", "of what travels by tcp (default none)"},
     {"keep-alive", FLAG_SECONDS, OPTION(keep_alive), "S",

@@ -16,7 +16,8 @@ const struct command register_command = {
     .flags =
         (const struct flag[]){
             {"name", FLAG_TEXT, offsetof(struct register_values, name), "ID", "an id of your own choice"},
-            SESSION_FLAGS,
+            SESSION_DISPATCHER_FLAG,
+            {"plugin", FLAG_TEXTS, SESSION_AT(plugins), "FILE.so", "load a plugin, to check its steps"},
             {NULL},
         },
 };

@@ -1,6 +1,7 @@
 #include "client/cli/session.h"
 
 #include <libgen.h>
+#include <signal.h>
 #include <sys/stat.h>
 
 #include "client/cli/commands.h"
@@ -80,6 +81,7 @@ feedline_status session_open(struct session *session, const struct command *comm
     options->timeout = session_seconds(options->timeout);
     options->warn = warn;
     check_usage(session, command, invocation);
+    signal(SIGXFSZ, SIG_IGN); /* a file at its size limit is then an error like a full disk */
     for (const char **plugin = session->plugins; plugin && *plugin; plugin++)
         TRY(feedline_load_plugin(*plugin, error));
     if (!options->dataset)

@@ -25,15 +25,22 @@ struct session {
 /* Entries for the table of a command whose values begin with a session. */
 #define SESSION_AT(member) offsetof(struct session, member)
 // clang-format off
-#define SESSION_FLAGS                                                                                       \
+#define SESSION_DISPATCHER_FLAG                                                                             \
     {"dispatcher", FLAG_TEXT, SESSION_AT(options.dispatcher), "HOST:PORT",                                  \
-     "the cluster (default $FEEDLINE_DISPATCHER)"},                                                         \
+     "the cluster (default $FEEDLINE_DISPATCHER)"}
+#define SESSION_FLAGS                                                                                       \
+    SESSION_DISPATCHER_FLAG,                                                                                \
     {"timeout", FLAG_SECONDS, SESSION_AT(options.timeout), "S",                                             \
      "fail after this long without a dispatcher or a usable worker; 0 is never (default 60)"},              \
     {"plugin", FLAG_TEXTS, SESSION_AT(plugins), "FILE.so", "load a plugin, in a private cluster's workers too"}
 #define SESSION_WORKERS_FLAG                                                                                \
     {"workers", FLAG_NUMBER, SESSION_AT(workers), "N",                                                      \
      "the size of the private cluster that runs when no dispatcher is given (default 1)", 1, LIMIT_LOCAL_WORKERS}
+#define SESSION_WORKER_TAG_FLAG                                                                             \
+    {"worker-tag", FLAG_TEXTS, SESSION_AT(options.worker_tags), "TAG",                                      \
+     "use only the workers that have every such tag"}
+#define SESSION_SEED_FLAG                                                                                   \
+    {"seed", FLAG_NUMBER, SESSION_AT(options.seed), "N", "chooses the order and the random draws (default 0)"}
 #define SESSION_DATASET_FLAG                                                                                \
     {"dataset", FLAG_TEXT, SESSION_AT(options.dataset), "ID", "a registered dataset, in place of the file"}
 // clang-format on

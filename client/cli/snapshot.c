@@ -17,15 +17,13 @@ struct snapshot_values {
 };
 
 static const struct flag snapshot_flags[] = {
-    {"seed", FLAG_NUMBER, SESSION_AT(options.seed), "N",
-     "chooses the order and the random draws (default 0)"},
+    SESSION_SEED_FLAG,
     {"epoch", FLAG_NUMBER, SESSION_AT(options.epoch), "N", "the epoch to save (default 0)", 0, INT64_MAX / 2},
     {"chunk-records", FLAG_NUMBER, offsetof(struct snapshot_values, options.chunk_records), "N",
      "source records for each chunk (default: what makes about 64 MiB)", 1, LIMIT_WINDOW},
     SESSION_WORKERS_FLAG,
     SESSION_FLAGS,
-    {"worker-tag", FLAG_TEXTS, SESSION_AT(options.worker_tags), "TAG",
-     "use only the workers that have every such tag"},
+    SESSION_WORKER_TAG_FLAG,
     {NULL},
 };
 

@@ -28,8 +28,7 @@ const struct command status_command = {
     .name = "feedline status",
     .summary = "Show whether trainers wait, why, and how many workers they need.",
     .details = "It lists the jobs, with their progress, rates and each operator's share of CPU time, and the "
-               "workers. "
-               "Rates and shares are those of the last few seconds.\n\n"
+               "workers. Rates and shares are those of the last few seconds.\n\n"
                "  feedline status --dispatcher head:5050 --watch\n",
     .flags =
         (const struct flag[]){
@@ -98,12 +97,18 @@ static void fit_screen(struct output *output, unsigned rows)
     output_text(output, "\033[J");
 }
 
+static void quit(int signal_number)
+{
+    _exit(0);
+}
+
 /* A dispatcher that is away may come back, which is just what one watches for. */
 static feedline_status watch(const struct status_values *values, const feedline_access *access,
                              struct output *output, feedline_error *error)
 {
-    interrupt_watch();
-    for (; !interrupt_requested(); interrupt_sleep(values->interval)) {
+    signal(SIGINT, quit);
+    signal(SIGTERM, quit);
+    for (;; interrupt_sleep(values->interval)) {
         struct winsize screen;
         bool redraws = values->format == STATUS_TEXT && ioctl(STDOUT_FILENO, TIOCGWINSZ, &screen) == 0;
         feedline_status status = add_status(values, access, output, error);
@@ -121,7 +126,6 @@ static feedline_status watch(const struct status_values *values, const feedline_
             output_char(output, '\n');
         TRY(output_flush(output, error));
     }
-    return FEEDLINE_OK;
 }
 
 int status_main(int argc, char **argv)

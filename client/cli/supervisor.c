@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "common/clock.h"
+#include "common/daemon.h"
 #include "common/log.h"
 
 enum {
@@ -25,8 +26,6 @@ enum {
 
 /* Sent whenever the thread that is this process's parent ends. The owner may have other threads. */
 #define SIGNAL_OF_PARENT SIGUSR1
-
-static const char announcement[] = "listening on ";
 
 static void check_owner(struct supervisor *supervisor)
 {
@@ -116,8 +115,8 @@ static feedline_status start(struct child *child, feedline_error *error)
 static void take_line(struct child *child)
 {
     const char *line = child->line.items;
-    size_t size = child->line.count, prefix = strlen(announcement);
-    if (size > prefix && memcmp(line, announcement, prefix) == 0) {
+    size_t size = child->line.count, prefix = strlen(DAEMON_ANNOUNCEMENT);
+    if (size > prefix && memcmp(line, DAEMON_ANNOUNCEMENT, prefix) == 0) {
         free(child->address);
         child->address = xformat("%.*s", (int)(size - prefix - 1), line + prefix);
         log_debug("%s is process %d, at %s", child->name, child->pid, child->address);
@@ -194,7 +193,8 @@ feedline_status supervisor_await(struct supervisor *supervisor, feedline_error *
     while (!supervisor->stop_requests) {
         const struct child *late = NULL;
         VEC_EACH (child, &supervisor->children) {
-            TRY(reap(*child, error));
+            if (reap(*child, error) != FEEDLINE_OK)
+                return error_hint(error, "its log is on stderr");
             late = late || (*child)->address ? late : *child;
         }
         if (!late)

@@ -1,6 +1,5 @@
 #include <inttypes.h>
 #include <stdio.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "client/cli/commands.h"
@@ -8,6 +7,7 @@
 #include "client/cli/scaler.h"
 #include "client/cli/session.h"
 #include "client/cli/supervisor.h"
+#include "common/daemon.h"
 #include "common/limits.h"
 #include "common/log.h"
 #include "common/rpc/rpc.h"
@@ -210,8 +210,7 @@ static feedline_status start_servers(struct up *up, feedline_error *error)
     TRY(start_scaler(up, error));
     set_worker_count(up, up->bounds[LEAST]);
     TRY(supervisor_await(&up->supervisor, error));
-    printf("listening on %s\n", dispatcher->address);
-    fflush(stdout);
+    daemon_announce(dispatcher->address);
     return FEEDLINE_OK;
 }
 
@@ -240,12 +239,12 @@ int up_main(int argc, char **argv)
         up.threads = "1";
     /* An owner's pipes and sockets must close when the owner closes them. */
     if (up.owner)
-        syscall(SYS_close_range, STDERR_FILENO + 1, ~0U, 0);
+        closefrom(STDERR_FILENO + 1);
 
     feedline_error error;
     feedline_status status = run(&up, &error);
     if (status == FEEDLINE_OK || !up.owner)
         return command_finish(status, &error);
-    printf("%s; see stderr for its log\n", error.message);
+    fputs(error.message, stdout);
     return error_exit_code(status);
 }

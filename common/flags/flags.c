@@ -1,9 +1,11 @@
 #include "common/flags/internal.h"
 
 #include <ctype.h>
+#include <fcntl.h>
 #include <getopt.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #include "common/limits.h"
 #include "common/log.h"
@@ -187,20 +189,29 @@ static void answer_and_exit(const struct command *command, const struct subcomma
     exit(fflush(stdout) == 0 ? 0 : 1);
 }
 
+/* Or else the next file or socket would take a closed one's place, and get the output. Each is opened the
+ * wrong way round, so that using it still fails. */
+static void occupy_closed_streams(void)
+{
+    for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++)
+        if (fcntl(stream, F_GETFD) < 0)
+            open("/dev/null", stream == STDIN_FILENO ? O_WRONLY : O_RDONLY);
+}
+
 static struct invocation parse(const struct command *command, const struct subcommand *subcommands, int argc,
                                char **argv, void *values)
 {
-    static const char *const levels[] = {"debug", "info", "warning", "error"};
     struct shared_values shared = {
         .access.size = sizeof shared.access, .log_level = LOG_LEVEL_INFO, .generate = GENERATE_NOTHING};
     struct invocation invocation = {0};
     const char *program = program_name(command);
+    occupy_closed_streams();
     log_configure(program, LOG_LEVEL_INFO, false);
     read_arguments(command, argc, argv, values, &shared, &invocation);
     answer_and_exit(command, subcommands, &shared);
 
     log_configure(program, shared.log_level, shared.log_format);
-    invocation.log_level = levels[shared.log_level];
+    invocation.log_level = log_level_names[shared.log_level];
     invocation.log_format = shared.log_format ? "json" : "text";
     if (invocation.num_operands && !command->operands)
         flags_refuse(command, "unexpected argument \"%s\"", invocation.operands[0]);

@@ -41,9 +41,9 @@ struct invocation {
     const char *log_level, *log_format; /* as the flags spell them, to pass on to other programs */
 };
 
-/* Exits with 0 after --help or --version, and with 2 after wrong usage. Configures the log. What it
- * allocates stays reachable until the process exits. One thread at a time may call it.
- * The hidden `--generate man|completion` prints what the build installs. */
+/* Exits with 0 after --help or --version, and with 2 after wrong usage. Configures the log, and keeps
+ * closed standard streams from being used again. What it allocates stays reachable until the process exits.
+ * One thread at a time may call it. The hidden `--generate man|completion` prints what the build installs. */
 struct invocation flags_parse(const struct command *command, int argc, char **argv, void *values);
 
 /* Reports wrong usage that only the command can see, and exits with 2. */

@@ -5,6 +5,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "common/io.h"
+
 /* Twice a client's default buffer, and well within the worker's share of descriptors. */
 #define MOST_LOAN_BYTES (512 * MIB)
 #define MOST_LOANS 192
@@ -107,12 +109,8 @@ static feedline_status copy_part(const feedline_part *part, uint8_t *into, feedl
 {
     if (part->data)
         memcpy(into, part->data, part->size);
-    for (size_t done = 0; !part->data && done < part->size;) {
-        ssize_t size = pread(part->fd, into + done, part->size - done, (off_t)(part->fd_offset + done));
-        if (size <= 0)
-            return FAIL(error, FEEDLINE_UNAVAILABLE, "cannot read the worker's shared memory: %m");
-        done += (size_t)size;
-    }
+    else if (io_read_at(part->fd, part->fd_offset, part->size, into) != (ssize_t)part->size)
+        return FAIL(error, FEEDLINE_UNAVAILABLE, "cannot read the worker's shared memory: %m");
     return FEEDLINE_OK;
 }
 

@@ -9,5 +9,4 @@ common_sources += files(
   'tcp.c',
   'transfer.c',
 )
-common_sources += files('../buffer.c', '../registry.c')
-common_deps += [cc.find_library('dl'), dependency('libzstd')]
+common_deps += [dependency('libzstd')]

@@ -8,6 +8,7 @@ import json
 import os
 import pty
 import re
+import resource
 import signal
 import termios
 
@@ -151,6 +152,28 @@ def test_a_full_disk_under_stdout_is_a_failure(cluster):
     assert not (cluster.folder / "at").exists()
 
 
+def test_no_socket_takes_the_place_of_a_stdout_that_was_never_open(cluster):
+    reader = cluster.reader(counting(3), preexec_fn=lambda: os.close(1))
+    assert "cannot write to stdout: Bad file descriptor" in reader.complaint()
+
+
+def test_a_checkpoint_that_finds_no_room_is_an_error_and_leaves_the_old_one(cluster):
+    def small_files():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (120, 120))  # enough for the log
+
+    cluster.up()
+    flags = "--checkpoint", "at", "--take", 1
+    cluster.read(counting(3), *flags)
+    assert "File too large" in cluster.reader(counting(3), *flags, preexec_fn=small_files).complaint()
+    assert not list(cluster.folder.glob("at.*"))
+    assert cluster.read(counting(3), *flags) == [{"id": 1}]
+
+
+def test_a_private_cluster_that_cannot_start_passes_its_advice_on(cluster):
+    reader = cluster.reader(counting(3), "--workers", 2, env={"TMPDIR": "/nonexistent"})
+    assert "set TMPDIR" in reader.complaint()
+
+
 def test_a_checkpoint_that_is_of_no_use_is_refused_before_any_element(cluster):
     cluster.up()
     (cluster.folder / "notes").write_text("mine")
@@ -174,7 +197,12 @@ def test_a_registered_dataset_is_read_by_its_id(cluster):
 
 def test_describe_names_the_fields(cluster):
     description = json.loads("".join(cluster.feedline("describe", counting(7)).rest()))
-    assert "int64" in json.dumps(description["fields"])
+    assert description.pop("id")
+    assert description == {
+        "cardinality": 7,
+        "fields": {"id": {"dtype": "int64", "shape": []}},
+        "has_more_fields": False,
+    }
 
 
 def test_export_reads_a_dispatcher_a_worker_and_a_database(cluster):

@@ -4,6 +4,7 @@ import os
 import pty
 import re
 import signal
+import socket
 import time
 
 import numpy as np
@@ -242,6 +243,15 @@ def test_watching_redraws_a_terminal_and_outlasts_the_dispatcher(cluster):
     watcher.send_signal(signal.SIGINT)
     assert watcher.wait(30) == 0
     os.close(screen)
+
+
+def test_ctrl_c_ends_a_watch_that_waits_for_an_answer(cluster):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        cluster.address = f"127.0.0.1:{silent.getsockname()[1]}"
+        watcher = cluster.feedline("status", "--watch")
+        with silent.accept()[0]:
+            watcher.send_signal(signal.SIGINT)
+            assert (watcher.wait(30), watcher.log) == (0, "")  # had it waited, it would have warned
 
 
 def test_a_workers_probe_passes_only_while_it_has_a_dispatcher(cluster):
