@@ -6,6 +6,7 @@ import json
 import tarfile
 
 import numpy as np
+import pyarrow.parquet
 from PIL import Image
 from tensorflow_files import example, feature_lists, floats, integers, texts, tfrecord
 
@@ -21,6 +22,11 @@ def png(number):
 
 def npy(array):
     np.save(content := io.BytesIO(), array)
+    return content.getvalue()
+
+
+def parquet(**columns):
+    pyarrow.parquet.write_table(pyarrow.table(columns), content := io.BytesIO(), store_schema=False)
     return content.getvalue()
 
 
@@ -62,6 +68,7 @@ def write(folder):
         "latin.csv": "café;1,5\nthé;n/a\neau;0,25\n".encode("latin-1"),
         "examples.tfrecord": tfrecord(*map(record, range(4))),
         "samples.tar.gz": tar({name: data for n in range(4) for name, data in sample(n).items()}),
+        "table.parquet": parquet(n=[0, 1, 2, 3, None, 5, 6]),
         "rows.npy": npy(np.arange(12, dtype="<f4").reshape(4, 3)),
         "tokens.bin": np.arange(20, dtype="<u2").tobytes(),
         **{f"images/{'cat' if n < 2 else 'dog'}/{n}.png": png(n) for n in range(3)},

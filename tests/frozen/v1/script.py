@@ -7,13 +7,31 @@ import feedline as fl
 
 
 def jitter(sample, rng):
-    return {"id": sample["id"], "noise": rng.integers(1000)}
+    return {"id": sample["id"], "noise": rng.bit_generator.random_raw() % 1000}
+
+
+# As to_dict() gives the steps that only Python's workers have.
+SAVED = {
+    "source": {"type": "parquet", "files": "data/table.parquet", "columns": ["n"], "defaults": {"n": -1}},
+    "ops": [
+        {"op": "python_filter", "function": "builtins:bool"},
+        {
+            "op": "python_map",
+            "function": "builtins:dict",
+            "fields": {"n": {"dtype": "int32"}},
+            "window": 4,
+            "changes_count": True,
+        },
+        {"op": "batch", "size": 3},
+    ],
+}
 
 
 DATASETS = {
     "native": fl.lines("data/*.txt").shuffle(shards=2).batch(4),
     "indexable": fl.from_indexable([{"n": n * n} for n in range(9)]).shuffle().batch(2),
     "functions": fl.range(12).shuffle().filter(lambda sample: sample["id"] % 3).map(jitter).batch(2),
+    "saved": fl.Dataset.from_dict(SAVED),
 }
 
 
