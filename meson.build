@@ -57,6 +57,17 @@ else
 endif
 program_rpath = '$ORIGIN' / bin_to_lib
 
+has_python = get_option('python') or get_option('python_in_place') != ''
+if has_python
+  if not get_option('python')
+    python = import('python').find_installation(get_option('python_in_place'))
+  endif
+  python_dep = python.dependency(required: false, include_type: 'system')
+  if not python_dep.found() or not cc.has_header('Python.h', dependencies: python_dep)
+    error('Python\'s headers are missing. On Debian or Ubuntu:\n  sudo apt install python3-dev')
+  endif
+endif
+
 subdir('schema')
 subdir('common')
 subdir('dispatcher')

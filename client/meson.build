@@ -36,7 +36,7 @@ feedline = declare_dependency(link_with: libfeedline, include_directories: inclu
 install_data('include/feedline/client.h', install_dir: include_dir)
 
 subdir('cli')
-if get_option('python') or get_option('python_in_place') != ''
+if has_python
   subdir('python')
 endif
 if not get_option('python')

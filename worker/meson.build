@@ -27,3 +27,7 @@ documented_programs += executable('feedline-worker', 'main.c', dependencies: fee
   install: true, install_dir: bin_dir, install_rpath: program_rpath)
 
 install_data('include/feedline/worker.h', install_dir: include_dir)
+
+if has_python
+  subdir('python')
+endif

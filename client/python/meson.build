@@ -1,15 +1,8 @@
 installed = get_option('python')
-if not installed
-  python = import('python').find_installation(get_option('python_in_place'))
-endif
 
 numpy_headers = run_command(python, '-c', 'import numpy; print(numpy.get_include())', check: false)
 if numpy_headers.returncode() != 0
   error('The Python package needs NumPy: pip install numpy')
-endif
-python_dep = python.dependency(required: false, include_type: 'system')
-if not python_dep.found() or not cc.has_header('Python.h', dependencies: python_dep)
-  error('Python\'s headers are missing. On Debian or Ubuntu:\n  sudo apt install python3-dev')
 endif
 
 core_module = python.extension_module('_core',
@@ -17,14 +10,9 @@ core_module = python.extension_module('_core',
     'native/names.c', 'native/notes.c', 'native/options.c', 'native/reader.c', 'native/samples.c',
     'native/snapshot.c', 'native/steps.c', 'native/tensors.c'),
   c_args: '-isystem' + numpy_headers.stdout().strip(),
-  dependencies: [feedline, python_dep, dependency('threads')],
+  dependencies: [common, feedline, python_dep],
   build_rpath: installed ? '' : meson.project_build_root() / 'client',
   install: installed, subdir: 'feedline', install_rpath: '$ORIGIN/lib')
-
-host_module = python.extension_module('_host', files('native/errors.c', 'native/host.c', 'native/names.c'),
-  dependencies: [feedline_worker, python_dep],
-  build_rpath: installed ? '' : meson.project_build_root() / 'worker',
-  install: installed, subdir: 'feedline/worker', install_rpath: '$ORIGIN/../lib')
 
 if installed
   python.install_sources('_feedline_programs.py')

@@ -1,6 +1,8 @@
 /* feedline.worker._host: the C worker, inside Python. It is a module of its own so that trainers do not
- * load the worker's library and its codecs. */
-#include "native.h"
+ * load the worker's library and its codecs. The Python package brings the steps that run Python, as a plugin.
+ */
+#define PY_SSIZE_T_CLEAN
+#include <Python.h>
 
 #include <feedline/worker.h>
 #include <malloc.h>
@@ -17,8 +19,8 @@ static PyObject *end_with_parent(PyObject *module, PyObject *unused)
 static pid_t worker_process;
 static pthread_t awaiting_thread;
 
-/* The threads that run user code block no signals (steps.c says why), so one that the worker awaits may land
- * on them. In a child that user code forked, it has its usual effect. */
+/* The threads that run user code block no signals, for the sake of the programs that it starts, so one that
+ * the worker awaits may land on them. In a child that user code forked, it has its usual effect. */
 static void relay(int number)
 {
     if (getpid() == worker_process) {
@@ -46,6 +48,20 @@ static void keep_freed_memory(void)
     mallopt(M_TRIM_THRESHOLD, 128 << 20);
 }
 
+static char **borrow_words(PyObject *tuple)
+{
+    char **words = PyMem_Calloc((size_t)PyTuple_GET_SIZE(tuple) + 1, sizeof *words);
+    if (!words)
+        PyErr_NoMemory();
+    for (Py_ssize_t at = 0; words && at < PyTuple_GET_SIZE(tuple); at++) {
+        if (!(words[at] = PyBytes_AsString(PyTuple_GET_ITEM(tuple, at)))) {
+            PyMem_Free((void *)words);
+            return NULL;
+        }
+    }
+    return words;
+}
+
 static PyObject *run(PyObject *module, PyObject *arguments)
 {
     PyObject *capsule, *words;
@@ -56,15 +72,17 @@ static PyObject *run(PyObject *module, PyObject *arguments)
     if (!entry)
         return NULL;
     if (feedline_worker_add_plugin(entry, &error) != FEEDLINE_OK)
-        return errors_raise(&error);
+        return PyErr_Format(PyExc_RuntimeError, "%s", error.message);
 
-    const char **argv = texts_borrow(words);
+    char **argv = borrow_words(words);
     if (!argv)
         return NULL;
-    int argc = (int)PyTuple_GET_SIZE(words), exit_code = 0;
+    int argc = (int)PyTuple_GET_SIZE(words);
     relay_stop_signals();
     keep_freed_memory();
-    WITHOUT_GIL(exit_code = feedline_worker_main(argc, (char **)argv));
+    PyThreadState *paused = PyEval_SaveThread();
+    int exit_code = feedline_worker_main(argc, argv);
+    PyEval_RestoreThread(paused);
     PyMem_Free((void *)argv);
     return PyLong_FromLong(exit_code);
 }
