@@ -64,6 +64,7 @@ def test_a_dataset_survives_json_and_pickle():
     assert fl.Dataset.from_dict(json.loads(json.dumps(dataset.to_dict()))) == dataset
     assert pickle.loads(pickle.dumps(dataset)) == copy.deepcopy(dataset) == dataset
     assert dataset != fl.range(3, 9)
+    assert b"feedline._" not in pickle.dumps(dataset)
 
 
 def test_arguments_may_be_spelt_as_python_would(tmp_path):
@@ -77,6 +78,20 @@ def test_arguments_may_be_spelt_as_python_would(tmp_path):
         "d": {"dtype": "bool"},
     }
     assert dataset.to_dict()["ops"] == [{"op": "filter", "field": "a", "in": [1, 2]}]
+
+
+def test_values_that_json_lacks_are_spelt_as_a_pipeline_has_them():
+    fields = {"a": {"dtype": "float32", "default": np.float32("nan")}, "b": {"dtype": bytes, "default": b"x"}}
+    dataset = fl.tfrecord("/x").parse_example(fields).filter("b", in_={b"y"}).batch(2, pad={"a": -np.inf})
+    parse, keep, batch = dataset.to_dict()["ops"]
+    assert [field["default"] for field in parse["fields"].values()] == ["nan", "x"]
+    assert (keep["in"], batch["pad"]) == (["y"], {"a": "-inf"})
+
+
+def test_a_tilde_is_the_home_folder(monkeypatch):
+    monkeypatch.setenv("HOME", "/home/a[1]")
+    assert fl.tar("~/*.tar").to_dict()["source"]["files"] == r"/home/a\[1\]/*.tar"
+    assert fl.image_folder("~/photos").to_dict()["source"]["root"] == "/home/a[1]/photos"
 
 
 @pytest.mark.parametrize(
@@ -93,6 +108,7 @@ def test_arguments_may_be_spelt_as_python_would(tmp_path):
         (lambda: fl.range(9).map(print, fields={"a": "int"}), "dtype"),
         (lambda: fl.range(9).map(threading.Lock().acquire), "sent"),
         (lambda: fl.range(9).apply("shufle"), "shuffle"),
+        (lambda: fl.range(9).rename(["id"]), "object"),
         (lambda: fl.tar(b"bytes"), "JSON"),
         (lambda: fl.mix([fl.range(3)], samples=3), "weight"),
         (lambda: fl.from_indexable(iter([1])), "len"),

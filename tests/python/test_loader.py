@@ -117,6 +117,32 @@ def test_take_epochs_and_a_checkpoint_file(open_loader, epochs, tmp_path):
         assert ids(loader) + ids(loader) == epochs[2][30:]
 
 
+def test_the_command_line_takes_over_a_checkpoint_behind_a_link(
+    shared_cluster, open_loader, epochs, tmp_path
+):
+    (tmp_path / "latest").symlink_to("at.json")
+    with open_loader(SHUFFLED, take=3, checkpoint=tmp_path / "latest", prefetch="1T") as loader:
+        assert ids(loader) == epochs[0][:30]
+    rest = shared_cluster.read(SHUFFLED.to_dict(), "--checkpoint", tmp_path / "at.json")
+    assert column(rest) == epochs[0][30:]
+    with pytest.raises(fl.MismatchError, match=r"at\.json: .*seed"):
+        open_loader(SHUFFLED, seed=1, checkpoint=tmp_path / "latest")
+
+
+def test_the_state_outlives_the_loader(open_loader, epochs):
+    with pytest.raises(KeyboardInterrupt), open_loader(SHUFFLED) as loader:
+        next(iter(loader))
+        raise KeyboardInterrupt
+    resumed = open_loader(SHUFFLED)
+    resumed.load_state_dict(loader.state_dict())
+    assert ids(resumed) == epochs[0][10:]
+
+
+def test_tags_that_no_private_worker_could_have_are_refused_at_once():
+    with pytest.raises(fl.InvalidError, match="worker_tag"):
+        fl.Loader(SHUFFLED, worker_tag="gpu")
+
+
 def test_a_registered_dataset_is_read_by_its_id(shared_cluster, read, epochs):
     (dataset,) = shared_cluster.feedline("register", SHUFFLED.to_dict()).rest()
     assert ids(read(dataset)) == epochs[0]
@@ -151,7 +177,11 @@ def test_ranks_must_be_given_under_a_launcher(open_loader, monkeypatch):
         {"job": 3},
         {"workers": 2},
         {"token_file": "/nonexistent/token"},
+        {"token_file": 0},
         {"checkpoint": "/nonexistent/at.json"},
+        {"checkpoint": "/dev/null"},
+        {"checkpoint": 3},
+        {"pool": True, "job": "a", "checkpoint": "at.json"},
     ],
     ids=str,
 )

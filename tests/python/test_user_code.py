@@ -158,6 +158,7 @@ def test_declared_fields_are_converted_and_stay_ragged(read):
         (lambda it: {}, {}, "at least one"),
         (lambda it: {"a": None}, {}, '"a" is None'),
         (lambda it: {"a": [[1], [2, 3]]}, {}, '"a".*unequal'),
+        (lambda it: {"a": np.zeros(1, "u1,u1")}, {}, '"a".*cannot carry'),
         (lambda it: {"a": 1j}, {}, '"a".*complex'),
         (lambda it: {"a": np.zeros([1] * 8)}, {}, '"a".*limit is 7'),
         (lambda it: {"a": "\ud800"}, {}, '"a".*surrogate'),
@@ -207,6 +208,7 @@ def test_an_exception_brings_its_traceback_and_place_and_is_never_skipped(open_l
     with pytest.raises(fl.Error, match=r"(?s)a\.txt, line 3.*in fragile.*ValueError.*'three'") as caught:
         next(samples)
     assert "_user_steps" not in str(caught.value)
+    assert f'File "{__file__}"' in str(caught.value) and 'int(sample["text"])' in str(caught.value)
 
 
 def test_a_long_traceback_keeps_both_ends(read):

@@ -42,6 +42,9 @@ from ._sources import (
     tokens,
 )
 
+# Pickles name a class by its module, and must outlive the private ones.
+Dataset.__module__ = Stats.__module__ = __name__
+
 __all__ = [
     "BadRecordError",
     "CancelledError",

@@ -53,6 +53,10 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             module = sys.modules.get(value.__module__)
             if _is_stray(module):
                 cloudpickle.register_pickle_by_value(module)
+        elif isinstance(value, types.CodeType):
+            # cloudpickle drops the file's name, without which a traceback shows no source.
+            make, parts = self.dispatch_table[types.CodeType](value)
+            return make, tuple(value.co_filename if part == "<dynamic-code>" else part for part in parts)
         elif (torch := sys.modules.get("torch")) and type(value) is torch.Tensor and value.is_contiguous():
             # torch's own pickle is a copy in every process, and differs from run to run.
             try:

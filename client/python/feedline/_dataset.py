@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Literal
 
@@ -110,7 +111,7 @@ class Dataset:
         *,
         min: float | None = None,
         max: float | None = None,
-        in_: Iterable[float | str | bool] | None = None,
+        in_: Iterable[float | str | bytes | bool] | None = None,
         min_length: int | None = None,
         max_length: int | None = None,
     ) -> Dataset:
@@ -119,7 +120,13 @@ class Dataset:
         Given a function in place of a field, it keeps the samples for which that returns true. The function
         runs as `map`'s does, and is far slower than a condition.
         """
-        conditions = {"min": min, "max": max, "in": in_, "min_length": min_length, "max_length": max_length}
+        conditions = {
+            "min": min,
+            "max": max,
+            "in": _settings.item(in_),
+            "min_length": min_length,
+            "max_length": max_length,
+        }
         if not callable(field):
             return self.apply("filter", field=name(field), **conditions)
         op, code = _function_step("filter", field)
@@ -156,7 +163,7 @@ class Dataset:
 
     def rename(self, fields: Mapping[str, Name] | Mapping[int, Name]) -> Dataset:
         """Renames fields from old names to new, all at once."""
-        return self.apply("rename", fields={name(old): name(new) for old, new in fields.items()})
+        return self.apply("rename", fields=_settings.by_name(fields, name))
 
     # ---- Images ----
 
@@ -239,8 +246,8 @@ class Dataset:
             "batch",
             size=size,
             drop_remainder=drop_remainder,
-            pad=_settings.by_name(pad) if isinstance(pad, Mapping) else pad,
-            pad_to=_settings.by_name(pad_to) if isinstance(pad_to, Mapping) else pad_to,
+            pad=_settings.by_name(pad, _settings.item),
+            pad_to=_settings.by_name(pad_to),
             max_wait=max_wait,
         )
 
@@ -280,12 +287,12 @@ class Dataset:
             "epoch": _options.whole("epoch", epoch),
             "worker_tags": _options.texts("worker_tag", worker_tag),
             "timeout": _options.seconds_or_never("timeout", timeout),
+            **_options.remote(dispatcher, token, token_file, tls_cert, tls_key, tls_ca),
         }
         records = 0 if chunk_records is None else _options.whole("chunk_records", chunk_records, least=1)
-        remote = _options.remote(dispatcher, token, token_file, tls_cert, tls_key, tls_ca)
-        folder, plugins = _options.text("path", path) or b"", _options.texts("plugin", plugin)
-        save(self, folder, records, options, remote, workers, plugins)
-        return Dataset({"source": {"type": "snapshot", "path": path}})
+        saved = Dataset({"source": {"type": "snapshot", "path": path}})
+        save(self, os.fsencode(saved._pipeline["source"]["path"]), records, options, workers, plugin)
+        return saved
 
     # ---- Reading ----
 

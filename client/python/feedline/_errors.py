@@ -1,5 +1,6 @@
-"""Exceptions, and their passage to and from the C library's statuses."""
+"""Exceptions and warnings, and their passage to and from the C library's statuses."""
 
+import logging
 import os
 import traceback
 
@@ -71,6 +72,10 @@ for _kind in (Error, *_BY_STATUS.values()):
 
 def from_status(status: int, message: bytes) -> Error:
     return _BY_STATUS.get(status, Error)(_catalogue.explain(message.decode(errors="replace")))
+
+
+def warn(message: str) -> None:
+    logging.getLogger("feedline").warning("feedline: %s", _catalogue.explain(message))
 
 
 def to_status(exception: BaseException) -> tuple[int, bytes]:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import json
-import logging
 import os
 import time
 import weakref
@@ -13,14 +12,12 @@ from collections.abc import Iterable, Iterator, Mapping
 from types import TracebackType
 from typing import Any, Literal
 
-from . import _catalogue, _options, _output, _private
+from . import _checkpoint_file, _cluster, _options, _output
 from ._dataset import Dataset
-from ._errors import InvalidError, StorageError
+from ._errors import Error, InvalidError, warn
 from ._library import core
 from ._settings import Path
 from ._structure import rebuild
-
-_log = logging.getLogger("feedline")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -136,26 +133,32 @@ class Loader:
             "keep_alive": _options.seconds_or_never("keep_alive", keep_alive),
             "timeout": _options.seconds_or_never("timeout", timeout),
             "prefetch": _options.size("prefetch", prefetch),
+            **_options.remote(dispatcher, token, token_file, tls_cert, tls_key, tls_ca),
         }
-        remote = _options.remote(dispatcher, token, token_file, tls_cert, tls_key, tls_ca)
         self._take = _options.MOST if take is None else _options.whole("take", take)
         self._step_time = _options.seconds("step_time", step_time)
-        self._checkpoint = None if checkpoint is None else os.path.abspath(checkpoint)
+        self._checkpoint = _options.path("checkpoint", checkpoint)
+        if pool and self._checkpoint:
+            raise InvalidError("a pool has no checkpoint: the dispatcher keeps its progress")
+        saved = _checkpoint_file.read(self._checkpoint) if self._checkpoint else None
         self._pool = pool
         self._pid = os.getpid()
         self._dataset = dataset  # private workers read its large pickles from this process
         convert, convert_bfloat16 = _output.converters(output)
-        plugins = _options.texts("plugin", plugin)
-        for path in plugins:
-            core.load_plugin(path)
 
         with contextlib.ExitStack() as undo:
-            options |= _find_cluster(dataset, remote, workers, plugins, undo)
-            self._reader = core.Reader(options, self._take, convert, convert_bfloat16, rebuild, _warn)
+            options = _cluster.reach(dataset, options, workers, plugin, undo)
+            self._reader = core.Reader(options, self._take, convert, convert_bfloat16, rebuild, warn)
             undo.callback(self._reader.close)
-            if self._checkpoint:
-                _resume(self._reader, self._checkpoint)
+            if saved is not None:
+                self._resume(saved)
             self._release = weakref.finalize(self, undo.pop_all().close)
+
+    def _resume(self, checkpoint: str) -> None:
+        try:
+            self._reader.restore(checkpoint)
+        except Error as error:
+            raise type(error)(f"{self._checkpoint}: {error}") from None
 
     def __iter__(self) -> Iterator[Any]:
         """Begins the next pass. Iterators from earlier passes can no longer be used."""
@@ -200,7 +203,10 @@ class Loader:
             self._reader.set_epoch(int(epoch))
 
     def state_dict(self) -> dict[str, Any]:
-        """The position after the last element handed over: small, JSON-able, and the same on every rank."""
+        """The position after the last element handed over: small, JSON-able, and the same on every rank.
+
+        Any thread may ask, and so may a signal handler, also after `close`.
+        """
         state: dict[str, Any] = json.loads(self._reader.save())
         return state
 
@@ -220,7 +226,7 @@ class Loader:
         """Leaves the job, and stops a private cluster. Elements that were handed over stay valid."""
         try:
             if self._checkpoint and self._release.alive and os.getpid() == self._pid:
-                _replace_file(self._checkpoint, self._reader.save() + "\n")
+                _checkpoint_file.replace(self._checkpoint, self._reader.save())
         finally:
             self._release()
 
@@ -238,69 +244,7 @@ class Loader:
         raise TypeError("a Loader cannot be pickled: save its state_dict(), or send its Dataset")
 
 
-def _find_cluster(
-    dataset: Dataset | str,
-    remote: Mapping[str, bytes | None],
-    workers: int | None,
-    plugins: tuple[bytes, ...],
-    undo: contextlib.ExitStack,
-) -> Mapping[str, bytes | None]:
-    """The options that say what to read and where."""
-    if not isinstance(dataset, Dataset | str):
-        raise InvalidError(
-            f"expected a feedline.Dataset or a dataset's id, not a {type(dataset).__name__}\n"
-            "  use from_indexable() for a PyTorch dataset, and Dataset.from_dict() for a pipeline"
-        )
-    if workers is not None and remote["dispatcher"]:
-        raise InvalidError("workers starts a private cluster, so give that or dispatcher, not both")
-    if workers is None and (remote["dispatcher"] or os.environ.get("FEEDLINE_DISPATCHER")):
-        if isinstance(dataset, str):
-            return {**remote, "dataset": _options.text("dataset", dataset)}
-        return {**remote, "pipeline": dataset._to_json(same_host=False).encode()}
-
-    if isinstance(dataset, str):
-        raise InvalidError(f"the dataset id {dataset!r} needs the dispatcher that it is registered with")
-    count = None if workers is None else _options.whole("workers", workers, 1, 1024)
-    cluster = _private.start_cluster(dataset._pipeline, count, plugins)
-    undo.callback(cluster.stop)
-    return {
-        "dispatcher": cluster.address.encode(),
-        "token": cluster.token.encode(),
-        "pipeline": dataset._to_json(same_host=True).encode(),
-    }
-
-
-def _warn(message: str) -> None:
-    _log.warning("feedline: %s", _catalogue.explain(message))
-
-
 def _paced(elements: Iterator[Any], seconds: float) -> Iterator[Any]:
     for element in elements:
         yield element
         time.sleep(seconds)
-
-
-def _resume(reader: core.Reader, path: str) -> None:
-    if not os.access(os.path.dirname(path), os.W_OK):
-        raise InvalidError(f"cannot write the checkpoint {path}: its folder is missing or read-only")
-    try:
-        with open(path, encoding="utf-8") as file:
-            reader.restore(file.read())
-    except FileNotFoundError:
-        pass
-    except (OSError, ValueError) as error:
-        raise InvalidError(f"cannot resume from {path}: {error}") from None
-
-
-def _replace_file(path: str, text: str) -> None:
-    partial = f"{path}.{os.urandom(4).hex()}.partial"
-    try:
-        with open(partial, "x", encoding="utf-8") as file:
-            file.write(text)
-            file.flush()
-            os.fsync(file.fileno())
-        os.replace(partial, path)
-    except OSError as error:
-        with contextlib.suppress(OSError):
-            os.unlink(partial)
-        raise StorageError(f"cannot write the checkpoint {path}: {error.strerror}") from None

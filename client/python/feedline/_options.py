@@ -1,5 +1,6 @@
 """Checks a loader's keywords, and spells them as the library takes them."""
 
+import codecs
 import numbers
 import os
 import re
@@ -31,10 +32,10 @@ def seconds_or_never(option: str, value: Any) -> float:
 
 def size(option: str, value: Any) -> int:
     if isinstance(value, str):
-        match = re.fullmatch(r"(\d+(?:\.\d+)?)([KMG]?)", value, re.IGNORECASE)
+        match = re.fullmatch(r"(\d*\.?\d+)([KMGT]?)", value, re.IGNORECASE)
         if not match:
             raise InvalidError(f'{option} must be a size in bytes, such as "256M" or "2G", not {value!r}')
-        value = int(float(match[1]) * 1024 ** " KMG".index(match[2].upper() or " "))
+        value = int(float(match[1]) * 1024 ** " KMGT".index(match[2].upper() or " "))
     return whole(option, value, least=1)
 
 
@@ -44,6 +45,12 @@ def text(option: str, value: Any) -> bytes | None:
     if not isinstance(value, str | os.PathLike) or "\0" in os.fspath(value):
         raise InvalidError(f"{option} must be a string without null characters, not a {type(value).__name__}")
     return os.fsencode(value)
+
+
+def path(option: str, value: Any) -> str | None:
+    """The file itself, so that changing folder does not move it, and replacing it spares a link to it."""
+    encoded = text(option, value)
+    return None if encoded is None else os.path.realpath(os.fsdecode(encoded))
 
 
 def texts(option: str, values: Any) -> tuple[bytes, ...]:
@@ -78,17 +85,17 @@ def environment_count(variable: str) -> int:
 
 
 def token(given: str | None, file: Path | None) -> bytes | None:
-    if file is None:
+    if (name := text("token_file", file)) is None:
         return text("token", given)
     if given is not None:
         raise InvalidError("give token or token_file, not both")
     try:
-        with open(file, "rb") as stream:
-            secret = stream.read(4097).rstrip()
+        with open(name, "rb") as stream:
+            secret = stream.read(4097).removeprefix(codecs.BOM_UTF8).rstrip()
     except OSError as error:
-        raise InvalidError(f"cannot read the token in {os.fspath(file)}: {error.strerror}") from None
+        raise InvalidError(f"cannot read the token in {file}: {error.strerror}") from None
     if not 0 < len(secret) <= 4096 or b"\0" in secret:
-        raise InvalidError(f"{os.fspath(file)} holds no token")
+        raise InvalidError(f"{file} holds no token")
     return secret
 
 

@@ -2,11 +2,12 @@
 
 import contextlib
 import sys
-from collections.abc import Mapping
+from typing import Any
 
+from . import _cluster
 from ._dataset import Dataset
+from ._errors import warn
 from ._library import core
-from ._loader import _find_cluster, _warn
 
 _BAR_WIDTH = 24
 
@@ -27,7 +28,7 @@ class _Progress:
 
     def warn(self, message: str) -> None:
         self.erase()
-        _warn(message)
+        warn(message)
 
     def erase(self) -> None:
         if self._is_shown:
@@ -42,17 +43,14 @@ def save(
     dataset: Dataset,
     path: bytes,
     chunk_records: int,
-    options: Mapping[str, object],
-    remote: Mapping[str, bytes | None],
+    options: dict[str, Any],
     workers: int | None,
-    plugins: tuple[bytes, ...],
+    plugin: Any,
 ) -> None:
-    for plugin in plugins:
-        core.load_plugin(plugin)
     progress = _Progress()
     with contextlib.ExitStack() as undo:
         undo.callback(progress.erase)
-        where = _find_cluster(dataset, remote, workers, plugins, undo)
-        core.save_snapshot({**options, **where}, path, chunk_records, progress.warn, progress.show)
+        options = _cluster.reach(dataset, options, workers, plugin, undo)
+        core.save_snapshot(options, path, chunk_records, progress.warn, progress.show)
     if progress.skipped:
-        _warn(f"the snapshot lacks {progress.skipped} bad records, which were skipped")
+        warn(f"the snapshot lacks {progress.skipped} bad records, which were skipped")

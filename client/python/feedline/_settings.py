@@ -1,9 +1,11 @@
 """Turns Python's arguments into a step's settings, as JSON would hold them."""
 
+import contextlib
+import math
 import numbers
 import os
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeAlias, TypedDict
 
 from ._code import Pickle
@@ -65,8 +67,25 @@ def name(field: Name) -> str:
     return field_name((field,)) if isinstance(field, int) else field
 
 
-def by_name(values: Mapping[Any, Any]) -> dict[str, Any]:
-    return {name(field): value for field, value in values.items()}
+def by_name(values: Any, convert: Callable[[Any], Any] = plain) -> Any:
+    """What is no mapping stays, for the schema to judge."""
+    if not isinstance(values, Mapping):
+        return values
+    return {name(field): convert(value) for field, value in values.items()}
+
+
+def item(value: Any) -> Any:
+    """A field's value. A pipeline spells bytes, NaN and the infinities as text."""
+    if isinstance(value, bytes):
+        with contextlib.suppress(UnicodeDecodeError):
+            return value.decode()
+    if isinstance(value, set | frozenset):
+        return {item(each) for each in value}
+    if isinstance(value, list | tuple):
+        return [item(each) for each in value]
+    if hasattr(value, "tolist"):
+        return item(value.tolist())
+    return str(value) if isinstance(value, float) and not math.isfinite(value) else value
 
 
 def dtype(value: DType) -> Any:
@@ -78,15 +97,13 @@ def dtype(value: DType) -> Any:
 
 
 def fields(types: Mapping[Any, Any] | None) -> Any:
-    if not isinstance(types, Mapping):
-        return types
-    full = {
-        field: dict(kind) if isinstance(kind, Mapping) else {"dtype": kind} for field, kind in types.items()
-    }
-    for kind in full.values():
-        if "dtype" in kind:
-            kind["dtype"] = dtype(kind["dtype"])
-    return by_name(full)
+    return by_name(types, _field_type)
+
+
+def _field_type(kind: Any) -> dict[str, Any]:
+    spellings = {"dtype": dtype, "default": item}
+    full = kind if isinstance(kind, Mapping) else {"dtype": kind}
+    return {key: spellings.get(key, plain)(value) for key, value in full.items()}
 
 
 def anchor(source: Step) -> Step:
@@ -112,5 +129,6 @@ def _absolute(path: Any, is_pattern: bool = False) -> Any:
         return [_absolute(item, is_pattern) for item in path]
     if not isinstance(path, str) or re.match(r"/|\w+://", path):
         return path
-    folder = re.sub(r"[*?\[\]{}\\]", r"\\\g<0>", os.getcwd()) if is_pattern else os.getcwd()
-    return os.path.join(folder, re.sub(r"^(\./+)+", "", path))
+    folder = os.path.expanduser("~") if re.match(r"~(/|$)", path) else os.getcwd()
+    folder = re.sub(r"[*?\[\]{}\\]", r"\\\g<0>", folder) if is_pattern else folder
+    return os.path.join(folder, re.sub(r"^(~(/+|$)|(\./+)+)", "", path))

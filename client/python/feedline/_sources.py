@@ -1,7 +1,7 @@
 """The functions that start a dataset.
 
 `files` is a path, a glob (`**` too), a brace range (`{000..127}`) or a URL, or a list of them. Relative paths
-start at the folder that is current when the function is called.
+start at the folder that is current when the function is called, and `~/` is the home folder.
 """
 
 from collections.abc import Iterable, Mapping, Sequence

@@ -64,7 +64,7 @@ static void cluster_free(PyObject *object)
 }
 
 PyTypeObject cluster_type = {
-    .ob_base.ob_base.ob_refcnt = 1,
+    .ob_base = {PyObject_HEAD_INIT(NULL)},
     .tp_name = "feedline._core.Cluster",
     .tp_basicsize = sizeof(struct cluster),
     .tp_flags = Py_TPFLAGS_DEFAULT,

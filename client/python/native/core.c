@@ -1,9 +1,16 @@
 /* feedline._core: libfeedline for Python. _core.pyi has its signatures. */
 #include "native.h"
 
+#include "common/thread.h"
+
 static PyObject *finish(feedline_status status, const feedline_error *error)
 {
     return status == FEEDLINE_OK ? Py_NewRef(Py_None) : errors_raise(error);
+}
+
+static PyObject *usable_cores(PyObject *module, PyObject *unused)
+{
+    return PyLong_FromUnsignedLong(thread_usable_cores());
 }
 
 static PyObject *check_pipeline(PyObject *module, PyObject *text)
@@ -35,7 +42,8 @@ static PyModuleDef definition = {
     .m_base = PyModuleDef_HEAD_INIT,
     .m_name = "feedline._core",
     .m_size = -1,
-    .m_methods = (PyMethodDef[]){{"check_pipeline", check_pipeline, METH_O},
+    .m_methods = (PyMethodDef[]){{"usable_cores", usable_cores, METH_NOARGS},
+                                 {"check_pipeline", check_pipeline, METH_O},
                                  {"load_plugin", load_plugin, METH_O},
                                  {"add_plugin", add_plugin, METH_O},
                                  {"save_snapshot", snapshot_save, METH_VARARGS},

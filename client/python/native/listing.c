@@ -66,7 +66,7 @@ static void file_free(PyObject *self)
 }
 
 PyTypeObject file_type = {
-    .ob_base.ob_base.ob_refcnt = 1,
+    .ob_base = {PyObject_HEAD_INIT(NULL)},
     .tp_name = "feedline._core.File",
     .tp_basicsize = sizeof(struct file),
     .tp_flags = Py_TPFLAGS_DEFAULT,
@@ -159,7 +159,7 @@ static PyObject *listing_open(PyObject *object, PyObject *number)
 }
 
 PyTypeObject listing_type = {
-    .ob_base.ob_base.ob_refcnt = 1,
+    .ob_base = {PyObject_HEAD_INIT(NULL)},
     .tp_name = "feedline._core.Listing",
     .tp_basicsize = sizeof(struct listing),
     .tp_flags = Py_TPFLAGS_DEFAULT,

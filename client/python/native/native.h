@@ -1,4 +1,4 @@
-/* What the files of feedline._core share. They use Feedline's public headers alone.
+/* What the files of feedline._core share. They reach libfeedline through its public header.
  * Unless it says otherwise, a function needs the GIL, and reports failure as Python's own do. */
 #pragma once
 

@@ -8,6 +8,8 @@
 static const double WAIT_SECONDS = 0.05;
 enum { TURN_POLL_MICROSECONDS = 200 };
 
+static const feedline_error closed = {FEEDLINE_CANCELLED, "the loader is closed"};
+
 struct reader {
     PyObject base;
     feedline_loader *loader; /* NULL once closed */
@@ -21,6 +23,7 @@ struct reader {
     char begun;                /* this epoch has handed over an element since it was entered or restored */
     char failed;
     feedline_stats last_stats;
+    char *last_checkpoint; /* once closed, if the loader had one */
 };
 
 struct pass {
@@ -50,7 +53,7 @@ static bool take_turn(struct reader *reader)
     if (reader->loader)
         return true;
     end_turn(reader);
-    errors_raise(&(feedline_error){FEEDLINE_CANCELLED, "the loader is closed"});
+    errors_raise(&closed);
     return false;
 }
 
@@ -133,7 +136,7 @@ static void pass_free(PyObject *self)
 }
 
 static PyTypeObject pass_type = {
-    .ob_base.ob_base.ob_refcnt = 1,
+    .ob_base = {PyObject_HEAD_INIT(NULL)},
     .tp_name = "feedline._core.Pass",
     .tp_basicsize = sizeof(struct pass),
     .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC,
@@ -215,13 +218,15 @@ static PyObject *reader_restore(PyObject *self, PyObject *text)
 static PyObject *reader_save(PyObject *self, PyObject *unused)
 {
     struct reader *reader = (struct reader *)self;
-    if (!take_turn(reader))
-        return NULL;
     char *checkpoint = NULL;
-    feedline_error error;
-    feedline_status status;
-    WITHOUT_GIL(status = feedline_loader_save(reader->loader, &checkpoint, &error));
+    feedline_error error = closed;
+    feedline_status status = closed.status;
+    await_turn(reader);
+    if (reader->loader)
+        WITHOUT_GIL(status = feedline_loader_save(reader->loader, &checkpoint, &error));
     end_turn(reader);
+    if (reader->last_checkpoint)
+        return PyUnicode_FromString(reader->last_checkpoint);
     if (status != FEEDLINE_OK)
         return errors_raise(&error);
     PyObject *text = PyUnicode_FromString(checkpoint);
@@ -249,7 +254,9 @@ static void close_loader(struct reader *reader)
     reader->loader = NULL;
     end_turn(reader);
     if (loader) {
+        feedline_error has_none;
         feedline_loader_stats(loader, &reader->last_stats);
+        feedline_loader_save(loader, &reader->last_checkpoint, &has_none);
         WITHOUT_GIL(feedline_loader_close(loader));
     }
 }
@@ -265,6 +272,7 @@ static void reader_free(PyObject *self)
 {
     struct reader *reader = (struct reader *)self;
     close_loader(reader);
+    feedline_free(reader->last_checkpoint);
     notes_destroy(reader->notes);
     keys_free(&reader->output.keys);
     Py_XDECREF(reader->output.convert);
@@ -302,7 +310,7 @@ static PyObject *reader_new(PyTypeObject *type, PyObject *arguments, PyObject *k
 }
 
 PyTypeObject reader_type = {
-    .ob_base.ob_base.ob_refcnt = 1,
+    .ob_base = {PyObject_HEAD_INIT(NULL)},
     .tp_name = "feedline._core.Reader",
     .tp_basicsize = sizeof(struct reader),
     .tp_flags = Py_TPFLAGS_DEFAULT,

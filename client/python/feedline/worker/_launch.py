@@ -1,7 +1,5 @@
 """What those who start Python workers share."""
 
-import contextlib
-import math
 import os
 import sys
 from collections.abc import Iterable
@@ -17,12 +15,3 @@ def process_command(supervisor: int, any_code: bool, modules: Iterable[str] = ()
     script = f"import sys; sys.path[:] = {path!a}; from feedline.worker._process import main; main()"
     permissions = ",".join(["any" if any_code else "imported", *modules])
     return [sys.executable, "-c", script, str(supervisor), permissions]
-
-
-def usable_cores() -> int:
-    """By this process's affinity, and its container's quota."""
-    cores = len(os.sched_getaffinity(0))
-    with contextlib.suppress(OSError, ValueError), open("/sys/fs/cgroup/cpu.max") as limit:
-        quota, period = map(int, limit.read().split())
-        return min(cores, math.ceil(quota / period))
-    return cores

@@ -13,7 +13,8 @@ from _feedline_programs import missing_libraries, program_path
 
 from .. import _options
 from .._errors import InvalidError
-from ._launch import DELIBERATE_EXIT, process_command, usable_cores
+from .._library import core
+from ._launch import DELIBERATE_EXIT, process_command
 
 _STOP_SIGNALS = {signal.SIGINT, signal.SIGTERM}
 _AWAITED = {*_STOP_SIGNALS, signal.SIGCHLD}
@@ -133,7 +134,7 @@ def main() -> NoReturn:
     flags, shared = _parser().parse_known_args()
     if message := missing_libraries("feedline-worker"):
         sys.exit(message)
-    flags.threads = flags.threads or usable_cores()
+    flags.threads = flags.threads or core.usable_cores()
     processes = flags.processes or flags.threads
 
     # Have the flags checked once, not by every process.

@@ -77,7 +77,7 @@ def _leaf(name: str, value: Any) -> Any:
         return os.fspath(value)
 
     array = np.asarray(value)
-    if array.dtype == object and not isinstance(value, np.ndarray) and not array.ndim:
+    if array.dtype.names or (array.dtype == object and not isinstance(value, np.ndarray) and not array.ndim):
         raise Error(
             f'field "{name}" is {value!r:.100}, which Feedline cannot carry\n'
             "  use numbers, strings, bytes, arrays, tensors or images, or tuples and dicts of them"
