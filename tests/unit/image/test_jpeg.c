@@ -10,7 +10,7 @@
 
 TestSuite(jpeg, .timeout = 240);
 
-enum coding { STANDARD_TABLES, OPTIMIZED_TABLES, PROGRESSIVE, SEPARATE_SCANS, ARITHMETIC };
+enum coding { STANDARD_TABLES, OPTIMIZED_TABLES, PROGRESSIVE, ANY_PROGRESSION, SEPARATE_SCANS, ARITHMETIC };
 
 struct style {
     size_t height, width;
@@ -31,6 +31,22 @@ static void free_file(struct file *file)
     free(file->data);
 }
 
+/* Each component has scans of its own, of bands of any width, in up to four steps of precision. */
+static void draw_progression(j_compress_ptr info)
+{
+    static jpeg_scan_info scans[4 * DCTSIZE2 * 4];
+    struct random random = {(uint64_t)info->image_height * info->image_width};
+    info->scan_info = scans;
+    for (int i = 0; i < info->num_components; i++) {
+        for (int first = 0, last; first < DCTSIZE2; first = last + 1) {
+            last = first ? first + (int)random_below(&random, 90) : 0;
+            last = MIN(last, DCTSIZE2 - 1);
+            for (int bit = (int)random_below(&random, 4), before = 0; bit >= 0; before = bit--)
+                scans[info->num_scans++] = (jpeg_scan_info){1, {i}, first, last, before, bit};
+        }
+    }
+}
+
 static void set_coding(j_compress_ptr info, enum coding coding)
 {
     static jpeg_scan_info scans[4];
@@ -38,6 +54,8 @@ static void set_coding(j_compress_ptr info, enum coding coding)
     info->arith_code = coding == ARITHMETIC;
     if (coding == PROGRESSIVE)
         jpeg_simple_progression(info);
+    if (coding == ANY_PROGRESSION)
+        draw_progression(info);
     if (coding != SEPARATE_SCANS)
         return;
     for (int i = 0; i < info->num_components; i++)
@@ -132,7 +150,7 @@ static struct style draw_style(struct random *random)
     style.quality = qualities[random_below(random, COUNT_OF(qualities))];
     style.noise = noises[random_below(random, COUNT_OF(noises))];
     style.restart_interval = random_below(random, 3) ? 0 : (unsigned)random_below(random, 12);
-    style.coding = (enum coding)random_below(random, random_below(random, 2) ? ARITHMETIC + 1 : PROGRESSIVE);
+    style.coding = (enum coding)random_below(random, ARITHMETIC + 1);
     return style;
 }
 
@@ -209,6 +227,24 @@ Test(jpeg, a_cut_file_that_was_given_an_end_marker_still_ends_early)
         cr_assert_eq(decode_corner(file.data, size, true, &error), FEEDLINE_BAD_RECORD, "%d", i);
         cr_assert_str_eq(error.message, "JPEG data ends early");
     }
+}
+
+Test(jpeg, a_progressive_file_without_its_last_scan_has_libjpegs_pixels)
+{
+    AUTO(arena_free) struct arena arena = {0};
+    AUTO(free_file)
+    struct file file = encode((struct style){64, 64, JCS_YCbCr, 2, 2, 90, 40, 0, PROGRESSIVE});
+    while (memcmp(file.data + file.size - 2, "\xFF\xDA", 2) != 0)
+        file.size--;
+    file.data[file.size - 1] = JPEG_EOI;
+    struct plane expected = decode_reference(&file, 1, &arena), pixels;
+    struct encoded_image image = {file.data, file.size, 3};
+    struct decode_request request = {1, {0, 0, 64, 64}, .scratch = &arena};
+    feedline_error error;
+    cr_assert_eq(image_read_header(&image, &error), FEEDLINE_OK);
+    cr_assert_eq(image_decode(&image, &request, &pixels, &error), FEEDLINE_OK, "%s", error.message);
+    for (size_t y = 0; y < pixels.height; y++)
+        cr_assert_arr_eq(plane_row(&pixels, y), plane_row(&expected, y), plane_row_size(&pixels));
 }
 
 Test(jpeg, changed_bytes_give_pixels_or_a_bad_record)

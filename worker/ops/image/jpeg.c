@@ -4,6 +4,7 @@
 #include "common/limits.h"
 #include "worker/ops/image/codecs.h"
 #include "worker/ops/image/exif.h"
+#include "worker/ops/image/jpeg_progressive.h"
 #include "worker/ops/image/jpeg_scan.h"
 
 #include <jerror.h>
@@ -26,8 +27,13 @@ struct decoder {
     feedline_error *error;
     struct encoded_image image;
     const struct decode_request *request;
-    struct jpeg_scan *scan;
     struct plane pixels;
+
+    /* One of these two, if either, gives libjpeg the MCUs that it needs for the box. */
+    struct jpeg_scan *scan;
+    struct jpeg_progressive *progressive;
+    struct box mcus;
+    size_t row, column; /* of the MCU that it asks for next */
 };
 
 static struct decoder *decoder_of(void *info)
@@ -109,7 +115,19 @@ static boolean on_app1(j_decompress_ptr info)
 
 static boolean on_mcu(j_decompress_ptr info, JBLOCKROW *blocks)
 {
-    jpeg_scan_next(decoder_of(info)->scan, info, blocks);
+    struct decoder *decoder = decoder_of(info);
+    size_t row = decoder->row, column = decoder->column++;
+    if (decoder->column == info->MCUs_per_row) {
+        decoder->row++;
+        decoder->column = 0;
+    }
+    if (!blocks || column - decoder->mcus.left >= decoder->mcus.width ||
+        row - decoder->mcus.top >= decoder->mcus.height)
+        return TRUE;
+    if (decoder->scan)
+        jpeg_scan_read(decoder->scan, info, row * info->MCUs_per_row + column, blocks);
+    else
+        jpeg_progressive_copy(decoder->progressive, row, column, blocks);
     return TRUE;
 }
 
@@ -169,15 +187,33 @@ static void make_rgb(struct plane *pixels)
     pixels->pixel_size = 3;
 }
 
+/* How far from a pixel upsampling may look. */
+static size_t margin_for(int sampling)
+{
+    return sampling > 1 ? 2 * (size_t)sampling : 0;
+}
+
 /* Narrows libjpeg's output to take in the box, and returns the column where it now starts. Upsampling
  * takes the output's edges for the image's, so they are kept a little way off. */
 static size_t crop_columns(j_decompress_ptr info, struct box box)
 {
-    size_t margin = info->max_h_samp_factor > 1 ? 2 * (size_t)info->max_h_samp_factor : 0;
+    size_t margin = margin_for(info->max_h_samp_factor);
     JDIMENSION left = (JDIMENSION)(box.left - MIN(box.left, margin));
     JDIMENSION width = (JDIMENSION)MIN(box.left + box.width + margin, info->output_width) - left;
     jpeg_crop_scanline(info, &left, &width);
     return left;
+}
+
+/* Those of a single scan that the box needs, after `crop_columns` gave `left`. */
+static struct box find_mcus(j_decompress_ptr info, struct box box, size_t left)
+{
+    size_t side = DCTSIZE * info->scale_num / info->scale_denom, margin = margin_for(info->max_v_samp_factor);
+    size_t height = side * (size_t)(info->comps_in_scan == 1 ? 1 : info->max_v_samp_factor);
+    size_t width = side * (size_t)(info->comps_in_scan == 1 ? 1 : info->max_h_samp_factor);
+    struct box mcus = {(box.top - MIN(box.top, margin)) / height, left / width};
+    mcus.height = howmany(MIN(box.top + box.height + margin, info->output_height), height) - mcus.top;
+    mcus.width = howmany(left + info->output_width, width) - mcus.left;
+    return mcus;
 }
 
 /* libjpeg-turbo writes aligned rows past the cache, with a fence after each. That would cost a tenth of all
@@ -213,11 +249,25 @@ static void read_to_end(struct decoder *decoder)
     jpeg_finish_decompress(info);
 }
 
+/* Has libjpeg start again, on a header that says that a progressive file has one scan. */
+static bool pass_off_as_sequential(struct decoder *decoder, struct jpeg_script *script)
+{
+    j_decompress_ptr info = &decoder->info;
+    if (!jpeg_script_read(info, decoder->image.data, decoder->image.size, script, decoder->request->scratch))
+        return false;
+    jpeg_abort_decompress(info);
+    jpeg_mem_src(info, script->sequential_header, script->header_size);
+    jpeg_read_header(info, TRUE);
+    return true;
+}
+
 static void decode_box(struct decoder *decoder)
 {
     j_decompress_ptr info = &decoder->info;
     const struct decode_request *request = decoder->request;
     struct box box = request->box;
+    struct jpeg_script script;
+    bool has_script = pass_off_as_sequential(decoder, &script);
     info->out_color_space = choose_colours(info->jpeg_color_space, decoder->image.channels);
     info->scale_num = 1;
     info->scale_denom = (unsigned)request->reduction;
@@ -226,13 +276,18 @@ static void decode_box(struct decoder *decoder)
 
     /* If there are several scans, libjpeg has read them all by now. */
     bool one_scan = !jpeg_has_multiple_scans(info);
-    if (one_scan && (decoder->scan = jpeg_scan_open(info, left, request->scratch)))
+    decoder->mcus = find_mcus(info, box, left);
+    if (has_script)
+        decoder->progressive = jpeg_progressive_decode(&script, info, decoder->mcus, request->scratch);
+    else if (one_scan)
+        decoder->scan = jpeg_scan_open(info, request->scratch);
+    if (decoder->progressive || decoder->scan)
         info->entropy->decode_mcu = on_mcu;
 
     decoder->pixels = make_room(decoder, box.height);
     jpeg_skip_scanlines(info, (JDIMENSION)box.top);
     read_rows(info, &decoder->pixels);
-    if (one_scan && !decoder->scan)
+    if (one_scan && info->entropy->decode_mcu != on_mcu)
         read_to_end(decoder);
     decoder->pixels = plane_part(&decoder->pixels, (struct box){0, box.left - left, box.height, box.width});
 }

@@ -75,12 +75,9 @@ static void add_steps(struct huffman_steps *steps, struct lead lead, const struc
     }
 }
 
-/* The zigzag walks the antidiagonals, up and down in turn. As in libjpeg, what runs past its end lands on
- * the last coefficient. */
-static void list_places(struct huffman_steps *steps)
+/* The zigzag walks the antidiagonals, up and down in turn. */
+void huffman_list_places(uint8_t *place)
 {
-    memset(steps->places, DCTSIZE2 - 1, sizeof steps->places);
-    uint8_t *place = steps->places;
     for (int sum = 0; sum < 2 * DCTSIZE - 1; sum++)
         for (int i = MAX(sum - DCTSIZE + 1, 0); i <= MIN(sum, DCTSIZE - 1); i++)
             *place++ = (uint8_t)(sum % 2 ? i * DCTSIZE + sum - i : (sum - i) * DCTSIZE + i);
@@ -89,7 +86,9 @@ static void list_places(struct huffman_steps *steps)
 void huffman_build_steps(struct huffman_steps *steps, const JHUFF_TBL *table)
 {
     huffman_build_code(&steps->code, table);
-    list_places(steps);
+    /* As in libjpeg, what runs past the zigzag's end lands on the last coefficient. */
+    memset(steps->places, DCTSIZE2 - 1, sizeof steps->places);
+    huffman_list_places(steps->places);
     struct endings endings;
     list_endings(&endings, &steps->code, table);
 

@@ -50,7 +50,10 @@ struct huffman_steps {
     struct huffman_code code;
 };
 
-/* libjpeg must have accepted the table. */
+/* Writes the place in a block of each of the 64 zigzag positions. */
+void huffman_list_places(uint8_t *place);
+
+/* The table must be one that libjpeg would accept. */
 void huffman_build_code(struct huffman_code *code, const JHUFF_TBL *table);
 void huffman_build_steps(struct huffman_steps *steps, const JHUFF_TBL *table);
 

@@ -1,23 +1,10 @@
 #include "worker/ops/image/jpeg_scan.h"
 
-#include <endian.h>
 #include <jerror.h>
 
-#include "worker/ops/image/jpeg_huffman.h"
+#include "worker/ops/image/jpeg_bits.h"
 
-#define INLINE __attribute__((always_inline)) inline
-
-enum {
-    LAST_COEFFICIENT = DCTSIZE2 - 1,
-    /* The end of the data is checked after each MCU, so there must be room to overrun it by one. */
-    SLACK_BYTES = D_MAX_BLOCKS_IN_MCU * DCTSIZE2 * 4 + 16,
-};
-
-struct bit_reader {
-    uint64_t bits; /* the next is the highest */
-    size_t count;
-    const uint8_t *next;
-};
+enum { LAST_COEFFICIENT = DCTSIZE2 - 1 };
 
 /* How one of an MCU's blocks is coded. */
 struct block_coding {
@@ -31,12 +18,7 @@ typedef void advance_function(struct jpeg_scan *scan, size_t count, JBLOCKROW *b
 struct jpeg_scan {
     advance_function *advance;
     struct block_coding blocks[D_MAX_BLOCKS_IN_MCU + 1]; /* up to an empty one */
-    const uint8_t **starts; /* of each restart interval's bytes, unstuffed, and the end of the last */
-    size_t interval_mcus;
-
-    /* What libjpeg asks for next. */
-    size_t asked, column;
-    size_t first_column, end_column;
+    struct unstuffed data;
 
     /* How far the data has been read. */
     struct bit_reader reader;
@@ -46,32 +28,12 @@ struct jpeg_scan {
     J_MESSAGE_CODE damage; /* noted, not raised, since a call would cost the loops their registers */
 };
 
-/* Leaves at least 56 bits: enough for one symbol, or three steps. */
-static INLINE void refill(struct bit_reader *reader)
-{
-    _Static_assert(3 * HUFFMAN_MAX_STEP_BITS <= 56, "three steps must fit");
-    uint64_t word;
-    memcpy(&word, reader->next, sizeof word);
-    reader->bits |= be64toh(word) >> reader->count;
-    reader->next += (reader->count ^ 63) / 8;
-    reader->count |= 56;
-}
-
-static INLINE void consume(struct bit_reader *reader, size_t count)
-{
-    reader->bits <<= count;
-    reader->count -= count;
-}
-
 static INLINE struct huffman_symbol read_symbol(struct jpeg_scan *scan, struct bit_reader *reader,
                                                 const struct huffman_code *code, int *number)
 {
-    refill(reader);
-    struct huffman_symbol symbol = huffman_decode(code, reader->bits);
+    struct huffman_symbol symbol = bits_read_symbol(reader, code, number);
     if (__builtin_expect(!symbol.length, 0))
         scan->damage = JWRN_HUFF_BAD_CODE;
-    *number = huffman_number(symbol, reader->bits);
-    consume(reader, symbol.length + huffman_magnitude_bits(symbol));
     return symbol;
 }
 
@@ -94,14 +56,15 @@ static INLINE bool take_step(const struct huffman_steps *table, struct bit_reade
             (JCOEF)((reader->bits >> (-bits & 63)) + table->values[index].last_offset);
     if (*at >= LAST_COEFFICIENT)
         return true;
-    consume(reader, bits);
+    bits_consume(reader, bits);
     return false;
 }
 
 static INLINE bool take_three_steps(const struct huffman_steps *table, struct bit_reader *reader, size_t *at,
                                     JCOEF *block)
 {
-    refill(reader);
+    _Static_assert(3 * HUFFMAN_MAX_STEP_BITS <= 56, "three steps must fit");
+    bits_refill(reader);
     if (take_step(table, reader, at, block))
         return true;
     if (take_step(table, reader, at, block))
@@ -120,7 +83,7 @@ static INLINE void read_ac(struct jpeg_scan *scan, struct bit_reader *reader,
         size_t index = next_index(reader);
         at -= table->advances[index];
         if (__builtin_expect(at + table->values[index].lead_advance < LAST_COEFFICIENT, 1)) {
-            consume(reader, table->bits[index]);
+            bits_consume(reader, table->bits[index]);
             return;
         }
         /* A full block has no end mark, so the step's second symbol was not this block's; or else the table
@@ -147,7 +110,7 @@ static INLINE void read_block(struct jpeg_scan *scan, struct bit_reader *reader,
 
 static INLINE void check_end(struct jpeg_scan *scan, const struct bit_reader *reader)
 {
-    if (reader->next - reader->count / 8 > scan->data_end)
+    if (bits_are_past(reader, scan->data_end))
         scan->damage = JWRN_HIT_MARKER;
 }
 
@@ -204,60 +167,21 @@ static advance_function *fastest_advance(void)
 
 static void start_interval(struct jpeg_scan *scan, size_t interval)
 {
-    scan->reader = (struct bit_reader){.next = scan->starts[interval]};
-    scan->data_end = scan->starts[interval + 1];
-    scan->reached = interval * scan->interval_mcus;
-    scan->interval_end = scan->reached + scan->interval_mcus;
+    scan->reader = (struct bit_reader){.next = scan->data.starts[interval]};
+    scan->data_end = scan->data.starts[interval + 1];
+    scan->reached = interval * scan->data.interval_mcus;
+    scan->interval_end = scan->reached + scan->data.interval_mcus;
     memset(scan->predictions, 0, sizeof scan->predictions);
 }
 
-void jpeg_scan_next(struct jpeg_scan *scan, j_decompress_ptr info, JBLOCKROW *blocks)
+void jpeg_scan_read(struct jpeg_scan *scan, j_decompress_ptr info, size_t mcu, JBLOCKROW *blocks)
 {
-    size_t mcu = scan->asked++, column = scan->column++;
-    if (scan->column == info->MCUs_per_row)
-        scan->column = 0;
-    if (!blocks || column < scan->first_column || column >= scan->end_column)
-        return;
-
     if (mcu >= scan->interval_end)
-        start_interval(scan, mcu / scan->interval_mcus);
+        start_interval(scan, mcu / scan->data.interval_mcus);
     scan->advance(scan, mcu - scan->reached, blocks);
     scan->reached = mcu + 1;
     if (scan->damage)
         ERREXIT(info, scan->damage);
-}
-
-static void choose_columns(struct jpeg_scan *scan, j_decompress_ptr info, size_t left)
-{
-    size_t block_width = DCTSIZE * info->scale_num / info->scale_denom;
-    size_t mcu_width = block_width * (size_t)(info->comps_in_scan == 1 ? 1 : info->max_h_samp_factor);
-    scan->first_column = left / mcu_width;
-    scan->end_column = howmany(left + info->output_width, mcu_width);
-}
-
-/* Copies the scan without its markers and without the zero that follows each 0xFF, so that reading bits
- * takes no branch. False unless the markers are the expected ones. */
-static bool unstuff(struct jpeg_scan *scan, const uint8_t *from, const uint8_t *end, size_t num_intervals,
-                    uint8_t *to)
-{
-    scan->starts[0] = to;
-    for (size_t ended = 0; ended < num_intervals;) {
-        const uint8_t *mark = memchr(from, 0xFF, (size_t)(end - from));
-        if (!mark || mark + 1 == end)
-            return false;
-        to = mempcpy(to, from, (size_t)(mark - from));
-        from = mark + 2;
-        if (mark[1] == 0)
-            *to++ = 0xFF;
-        else if (mark[1] == 0xFF) /* a fill byte */
-            from--;
-        else if (mark[1] == (ended + 1 == num_intervals ? JPEG_EOI : JPEG_RST0 + ended % 8))
-            scan->starts[++ended] = to;
-        else
-            return false;
-    }
-    memset(to, 0, SLACK_BYTES);
-    return true;
 }
 
 static void build_tables(struct jpeg_scan *scan, j_decompress_ptr info, struct arena *arena)
@@ -275,7 +199,7 @@ static void build_tables(struct jpeg_scan *scan, j_decompress_ptr info, struct a
     }
 }
 
-struct jpeg_scan *jpeg_scan_open(j_decompress_ptr info, size_t left, struct arena *arena)
+struct jpeg_scan *jpeg_scan_open(j_decompress_ptr info, struct arena *arena)
 {
     const uint8_t *data = info->src->next_input_byte;
     size_t size = info->src->bytes_in_buffer, num_mcus = (size_t)info->MCUs_per_row * info->MCU_rows_in_scan;
@@ -284,12 +208,10 @@ struct jpeg_scan *jpeg_scan_open(j_decompress_ptr info, size_t left, struct aren
 
     struct jpeg_scan *scan = arena_zeroed(arena, 1, sizeof *scan);
     scan->advance = fastest_advance();
-    scan->interval_mcus = info->restart_interval ? info->restart_interval : num_mcus;
-    size_t num_intervals = howmany(num_mcus, scan->interval_mcus);
-    scan->starts = arena_alloc(arena, (num_intervals + 1) * sizeof *scan->starts);
-    if (!unstuff(scan, data, data + size, num_intervals, arena_alloc(arena, size + SLACK_BYTES)))
+    const uint8_t *marker = jpeg_unstuff(data, data + size, num_mcus, info->restart_interval,
+                                         arena_alloc(arena, size + JPEG_SLACK_BYTES), &scan->data, arena);
+    if (!marker || marker[1] != JPEG_EOI)
         return NULL;
     build_tables(scan, info, arena);
-    choose_columns(scan, info, left);
     return scan;
 }

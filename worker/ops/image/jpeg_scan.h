@@ -13,11 +13,11 @@
 
 struct jpeg_scan;
 
-/* For a file with one scan, after jpeg_crop_scanline, which gave `left`. NULL if the scan is
- * arithmetic-coded, lacks a restart marker, or is not followed by the end-of-image marker: libjpeg must then
- * read it all, to tell whether it is whole. The result lives in `arena`. */
-struct jpeg_scan *jpeg_scan_open(j_decompress_ptr info, size_t left, struct arena *arena);
+/* For a file with one scan, after jpeg_start_decompress. NULL if the scan is arithmetic-coded, lacks a
+ * restart marker, or is not followed by the end-of-image marker: libjpeg must then read it all, to tell
+ * whether it is whole. The result lives in `arena`. */
+struct jpeg_scan *jpeg_scan_open(j_decompress_ptr info, struct arena *arena);
 
-/* Does the work of libjpeg's `decode_mcu`: fills the next MCU's zeroed blocks, unless they are NULL or
- * outside the crop. Damage is raised through libjpeg's `error_exit`. */
-void jpeg_scan_next(struct jpeg_scan *scan, j_decompress_ptr info, JBLOCKROW *blocks);
+/* Fills the zeroed blocks of an MCU, which comes after the last one read. Damage is raised through libjpeg's
+ * `error_exit`. */
+void jpeg_scan_read(struct jpeg_scan *scan, j_decompress_ptr info, size_t mcu, JBLOCKROW *blocks);
