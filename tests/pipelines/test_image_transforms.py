@@ -56,7 +56,7 @@ def test_one_number_is_the_shorter_side(run):
     assert shapes == [(32, 48), (48, 32), (32, 32), (32, 47)]
 
 
-@pytest.mark.parametrize("side", [200, 125, 120, 62, 31, 8])
+@pytest.mark.parametrize("side", [125, 62, 31, 15, 8])
 def test_a_jpeg_shrunk_while_it_is_decoded_stays_close_to_pillow(run, side):
     noise = np.random.default_rng(0).integers(0, 256, (1021, 1100, 3), np.uint8)
     encoded = [encode(image, "JPEG", quality=92) for image in (photo(1021, 1100), noise)]
@@ -64,6 +64,16 @@ def test_a_jpeg_shrunk_while_it_is_decoded_stays_close_to_pillow(run, side):
     for data, result in zip(encoded, results(run, files(run, encoded), *steps), strict=True):
         expected = resized(pillow(data).crop((45, 9, 1055, 1012)), side, side)
         assert distance(result[:, ::-1], expected).mean() < 0.9
+
+
+@pytest.mark.parametrize("side", [80, 64, 40, 20, 10])
+def test_line_art_stays_close_to_pillow_however_far_it_is_shrunk(run, side):
+    rows, columns = np.indices((640, 640))
+    patterns = (rows % 9 == 0) | (columns % 9 == 0), np.cos(columns * np.pi * 0.9) / 2 + 0.5
+    encoded = [encode(np.uint8(pattern * 255), "JPEG", quality=92) for pattern in patterns]
+    shrunk = results(run, files(run, encoded), DECODE, op("resize", size=[side, side]))
+    for data, result in zip(encoded, shrunk, strict=True):
+        assert distance(result, resized(pillow(data), side, side)).mean() < 1.5
 
 
 @pytest.mark.parametrize("dtype", ["uint8", "bool", "int16", "float32", "float64"])

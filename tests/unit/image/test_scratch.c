@@ -18,7 +18,7 @@ static size_t use(size_t size)
 Test(scratch, is_kept_for_the_next_image_unless_it_is_huge)
 {
     use(MIB);
-    cr_assert_geq(use(100 * MIB), MIB);
+    cr_assert_geq(use(200 * MIB), MIB);
     cr_assert_eq(use(MIB), 0);
 }
 

@@ -6,8 +6,8 @@
 #include "worker/ops/image/scratch.h"
 
 /* A codec shrinks by averaging, which blurs and aliases more than the filter would. That stays out of sight
- * if the filter is left to shrink by at least this much more. */
-enum { LEAST_SHRINK_LEFT = 4 };
+ * if the filter is left to shrink by at least this much more. With 4, print and line art show it. */
+enum { LEAST_SHRINK_LEFT = 8 };
 
 static int64_t choose_reduction(const struct recipe *recipe)
 {

@@ -4,7 +4,8 @@
 
 #include "common/limits.h"
 
-#define MOST_KEPT_BYTES (32 * MIB)
+/* Enough for a progressive photo of 12 megapixels. */
+#define MOST_KEPT_BYTES (128 * MIB)
 
 static pthread_key_t key;
 
