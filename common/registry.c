@@ -4,6 +4,7 @@
 
 #include "common/json.h"
 #include "common/limits.h"
+#include "common/pipeline/built_in.h"
 #include "common/thread.h"
 
 /* How each of the four kinds of struct begins. */
@@ -29,7 +30,6 @@ struct entry {
 };
 
 static const char *const kind_names[] = {"source", "operator", "transfer", "transfer"};
-static const char *const reserved_names[] = {"auto", "batch", "mix", "shuffle", "slice"};
 
 /* Entries are only ever put in front, complete, so reading takes no lock. */
 static struct entry *_Atomic entries;
@@ -92,7 +92,10 @@ static feedline_status check(const struct entry *entry, bool built_in, feedline_
     const char *name = entry->vtable.head.name;
     if (strlen(name) > LIMIT_NAME_BYTES || text_valid_utf8(name, strlen(name)) != strlen(name))
         return FAIL(error, FEEDLINE_INVALID, "a name must be UTF-8, of at most %d bytes", LIMIT_NAME_BYTES);
-    if (text_is_among(name, reserved_names, COUNT_OF(reserved_names)))
+    bool is_step = entry->kind == REGISTRY_SOURCE || entry->kind == REGISTRY_OPERATOR;
+    if (is_step && !built_in && built_in_has(kind_names[entry->kind], name))
+        return FAIL(error, FEEDLINE_INVALID, "duplicate name: it is built in");
+    if (!is_step && text_equal(name, "auto"))
         return FAIL(error, FEEDLINE_INVALID, "the name is reserved");
     const struct entry *rival = find(entry->next, entry->kind, name);
     if (rival)

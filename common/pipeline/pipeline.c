@@ -5,10 +5,9 @@
 #include <xxhash.h>
 
 #include "common/limits.h"
+#include "common/pipeline/built_in.h"
 #include "common/pipeline/rules.h"
 #include "common/pipeline/steps.h"
-
-extern const char *const pipeline_schema[];
 
 static const char *advice_for(const json_error_t *fault)
 {
@@ -136,7 +135,7 @@ static feedline_status parse(const char *text, const struct pipeline_options *op
                              struct pipeline *pipeline, feedline_error *error)
 {
     json_auto_t *given = NULL, *shortest = NULL, *portable = NULL, *full = NULL, *foreign = json_object();
-    json_auto_t *schema = json_loads(pipeline_schema[0], 0, NULL);
+    json_auto_t *schema = built_in_schema();
     struct steps steps = {options, foreign};
     struct validator validator = {schema, .folder = options->folder, .check_step = steps_check, &steps};
     TRY(load(text, &given, error));

@@ -1,6 +1,7 @@
 #include "common/pipeline/steps.h"
 
 #include "common/pipeline/assertions.h"
+#include "common/pipeline/built_in.h"
 #include "common/registry.h"
 
 /* A source whose plugin only the workers have most likely means by `files` what the built-in ones do. */
@@ -15,28 +16,16 @@ struct step {
     const json_t *builtins; /* the schemas of its kind */
 };
 
-static const char *builtin_name(const struct step *step, size_t at)
-{
-    const json_t *properties = json_object_get(json_array_get(step->builtins, at), "properties");
-    return json_text_at(json_object_get(properties, step->key), "const");
-}
-
-static json_t *builtin_schema(const struct step *step)
-{
-    for (size_t i = 0; i < json_array_size(step->builtins); i++)
-        if (text_equal(builtin_name(step, i), step->name))
-            return json_array_get(step->builtins, i);
-    return NULL;
-}
-
 static feedline_status check_known_elsewhere(const struct steps *steps, const struct step *step,
                                              const struct place *place, feedline_error *error)
 {
     AUTO(vec_cleanup) text_list names = registry_names(step->kind);
-    for (size_t i = 0; i < json_array_size(step->builtins); i++)
-        if (!text_is_among(builtin_name(step, i), names.items, names.count) &&
+    for (size_t i = 0; i < json_array_size(step->builtins); i++) {
+        const char *name = built_in_name(step->builtins, step->key, i);
+        if (!text_is_among(name, names.items, names.count) &&
             !json_flag_at(json_array_get(step->builtins, i), "x-internal"))
-            VEC_PUSH(&names, builtin_name(step, i));
+            VEC_PUSH(&names, name);
+    }
     if (names.count)
         qsort(names.items, names.count, sizeof *names.items, text_compare);
     const struct pipeline_options *options = steps->options;
@@ -83,7 +72,8 @@ feedline_status steps_check(const struct validator *validator, json_t *schema, j
                         json_string_value(name), json_object_get(schema, "oneOf")};
 
     struct validator inner = *validator;
-    json_auto_t *own = json_incref(builtin_schema(&step)), *settings = json_copy(value);
+    json_auto_t *own = json_incref(built_in_step(step.builtins, key, step.name));
+    json_auto_t *settings = json_copy(value);
     if (!own) {
         TRY(foreign_schema(validator, &step, place, &own, error));
         inner.document = own;

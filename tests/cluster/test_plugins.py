@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from clusters import PATIENCE, ROOT, batch, column, counting, pipeline
+from clusters import ROOT, batch, column, counting, pipeline
 from installation import build_plugin
 
 ODD_PLUGIN = Path(__file__).with_name("odd_plugin.c")
@@ -114,8 +114,7 @@ def test_a_transfer_that_was_asked_for_is_not_replaced(cluster, plugins):
 def test_a_faulty_plugin_stops_a_worker_and_a_reader(cluster, prefix, macro, complaint):
     build_plugin(prefix, ODD_PLUGIN, cluster.folder / "faulty.so", f"-D{macro}")
     reader = cluster.reader(counting(3), "--plugin", "faulty.so")
-    assert reader.wait(PATIENCE) != 0
-    assert complaint in reader.log
+    assert complaint in reader.complaint(2)
     cluster.dispatcher()
     worker = cluster.start("feedline-worker", "--dispatcher", cluster.address, "--plugin", "faulty.so")
     assert complaint in worker.complaint(2)

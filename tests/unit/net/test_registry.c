@@ -48,7 +48,8 @@ Test(registry, adds_nothing_of_a_faulty_plugin)
     } faults[] = {
         {OPERATOR("blur", "{}"), "\"blur\": duplicate name: it is already registered by first.so"},
         {OPERATOR("sound", "{}"), "\"sound\": duplicate name: it is already registered by second.so"},
-        {OPERATOR("batch", "{}"), "the name is reserved"},
+        {OPERATOR("batch", "{}"), "duplicate name: it is built in"},
+        {OPERATOR("resize", "{}"), "duplicate name: it is built in"},
         {OPERATOR("\xFF", "{}"), "must be UTF-8"},
         {OPERATOR("", "{}"), "lacks its size or its name"},
         {OPERATOR("new", NULL), "it has no schema"},
