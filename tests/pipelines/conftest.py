@@ -37,6 +37,7 @@ class Engine:
     def __init__(self, folder):
         self.folder = folder
         self.program = BUILD / "tests/support/run_pipeline"
+        self.trouble = BUILD / "tests/support/trouble.so"
         self.env = os.environ | {"XDG_CACHE_HOME": str(folder / "cache")}
 
     def process(self, source, *ops, on_error="fail", split=64, seed=0, epoch=0, env=None, **options):

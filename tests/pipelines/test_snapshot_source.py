@@ -70,3 +70,9 @@ def test_a_manifest_may_be_laid_out_anew(run, copy):
     manifest = json.loads((copy / "manifest.json").read_text())
     (copy / "manifest.json").write_text(json.dumps(manifest, indent=4, sort_keys=True), newline="\r\n")
     assert len(run(SOURCE)) == 3
+
+
+def test_a_chunk_that_is_emptied_between_two_of_its_samples_is_an_error(run, copy):
+    emptying = {"op": "trouble", "empties": str(copy / CHUNKS[0])}
+    error = run.failure(SOURCE, emptying, on_error="skip", plugin=run.trouble, exit_code=1)
+    assert f"{CHUNKS[0]} has changed" in error

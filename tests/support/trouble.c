@@ -4,6 +4,8 @@
  *     compute     uses this many seconds of CPU time a sample
  *     crash_at    kills its worker at the sample with this `id`
  *     hang_at     stops for a minute at that sample, in a worker whose environment has TROUBLE_HANGS
+ *     empties     truncates the file of this name
+ *     refuses     returns this status, and leaves the error as it is
  *     draws       if 1, adds the sample's first random draw as `draw` */
 #include <feedline/plugin.h>
 
@@ -20,6 +22,8 @@ struct trouble {
     int64_t crash_at, hang_at;
     bool draws;
     double compute;
+    const char *empties;
+    feedline_status refuses;
 };
 
 static feedline_status create(feedline_setup *setup, void **state, feedline_error *error)
@@ -27,10 +31,13 @@ static feedline_status create(feedline_setup *setup, void **state, feedline_erro
     struct trouble *trouble = *state = malloc(sizeof *trouble);
     if (!trouble)
         return host->fail(error, FEEDLINE_FAILED, "out of memory");
-    *trouble =
-        (struct trouble){host->setup_number(setup, "sleep"), (int64_t)host->setup_number(setup, "crash_at"),
-                         getenv("TROUBLE_HANGS") ? (int64_t)host->setup_number(setup, "hang_at") : -1,
-                         host->setup_number(setup, "draws") != 0, host->setup_number(setup, "compute")};
+    *trouble = (struct trouble){host->setup_number(setup, "sleep"),
+                                (int64_t)host->setup_number(setup, "crash_at"),
+                                getenv("TROUBLE_HANGS") ? (int64_t)host->setup_number(setup, "hang_at") : -1,
+                                host->setup_number(setup, "draws") != 0,
+                                host->setup_number(setup, "compute"),
+                                host->setup_text(setup, "empties"),
+                                (feedline_status)host->setup_number(setup, "refuses")};
     if (trouble->draws)
         host->setup_declare(setup, "draw", &(feedline_field_type){FEEDLINE_UINT64});
     return FEEDLINE_OK;
@@ -55,6 +62,8 @@ static feedline_status apply(void *state, feedline_sample *sample, feedline_erro
         raise(SIGKILL);
     if (id == trouble->hang_at)
         sleep(60);
+    if (trouble->empties && truncate(trouble->empties, 0) != 0)
+        return host->fail(error, FEEDLINE_FAILED, "cannot truncate: %m");
     if (trouble->sleep > 0)
         usleep((useconds_t)(trouble->sleep * 1e6));
     if (trouble->compute > 0)
@@ -65,7 +74,7 @@ static feedline_status apply(void *state, feedline_sample *sample, feedline_erro
         *draw = host->sample_random(sample);
         host->sample_set(sample, "draw", &(feedline_tensor){FEEDLINE_UINT64, 0, draw, sizeof *draw});
     }
-    return FEEDLINE_OK;
+    return trouble->refuses;
 }
 
 static const feedline_operator trouble = {
@@ -76,6 +85,8 @@ static const feedline_operator trouble = {
               "  \"compute\": {\"type\": \"number\", \"default\": 0},"
               "  \"crash_at\": {\"type\": \"integer\", \"default\": -1},"
               "  \"hang_at\": {\"type\": \"integer\", \"default\": -1},"
+              "  \"empties\": {\"type\": \"string\"},"
+              "  \"refuses\": {\"type\": \"integer\", \"default\": 0},"
               "  \"draws\": {\"type\": \"integer\", \"default\": 0}}}",
     .create = create,
     .destroy = free,

@@ -40,8 +40,5 @@ MUST_USE feedline_status record_read_file(const feedline_record *record, size_t 
 MUST_USE feedline_status record_open_file(const feedline_record *record, size_t file, feedline_file **opened,
                                           feedline_error *error);
 
-/* Makes bytes that last until the next record last as long as the sample, by a copy if need be. */
-const void *record_keep(const feedline_record *record, const void *data, size_t size);
-
 /* For `prefetch`: says that `record_read_file` will soon be asked for these bytes. */
 void record_prefetch_file(const feedline_record *record, size_t file, uint64_t offset, uint64_t size);

@@ -144,12 +144,6 @@ feedline_status reader_read(struct reader *reader, const struct located *where, 
     return leaf->source->read(leaf->state, &record, sample, error);
 }
 
-const void *record_keep(const feedline_record *record, const void *data, size_t size)
-{
-    const struct reader *reader = record->reader->shared;
-    return reader->samples_linger ? arena_copy(reader->arena, data, size) : data;
-}
-
 feedline_status record_read(const feedline_record *record, uint64_t offset, size_t size, const void **data,
                             feedline_error *error)
 {
@@ -157,7 +151,8 @@ feedline_status record_read(const feedline_record *record, uint64_t offset, size
     struct reader_slot *slot;
     TRY(open_slot(reader, record->reader->leaf, record->shard, &slot, error));
     if (is_buffered(slot, offset, size)) {
-        *data = record_keep(record, slot->buffer + (offset - slot->buffered_offset), size);
+        const uint8_t *buffered = slot->buffer + (offset - slot->buffered_offset);
+        *data = reader->samples_linger ? arena_copy(reader->arena, buffered, size) : buffered;
         return FEEDLINE_OK;
     }
     if (size > LIMIT_RECORD_BYTES)

@@ -1,6 +1,7 @@
 worker_sources += files(
   'chunk_file.c',
   'chunk_file_write.c',
+  'mapped_read.c',
   'saved_fields.c',
   'write_chunks.c',
 )

@@ -1,4 +1,4 @@
-/* `snapshot`: each chunk is a shard, and samples point straight into its mapping. */
+/* `snapshot`: each chunk is a shard, and samples are copied out of its mapping. */
 #include <stdatomic.h>
 #include <stdio.h>
 
@@ -7,6 +7,7 @@
 #include "worker/engine/listing.h"
 #include "worker/engine/sample.h"
 #include "worker/snapshot/chunk_file.h"
+#include "worker/snapshot/mapped_read.h"
 #include "worker/snapshot/saved_fields.h"
 
 /* One row in this many asks whether the disk had to be waited for. */
@@ -140,69 +141,85 @@ static feedline_status snapshot_open(void *state, const feedline_listing *listin
                  : FAIL(error, FEEDLINE_FAILED, "%s/" MANIFEST_FILE " is malformed", snapshot->path);
 }
 
-struct open_chunk {
+/* One record of a mapped chunk. */
+struct visit {
+    struct chunk *chunk;
     feedline_file *file;
     const uint8_t *bytes;
-    const struct chunk_file *parsed;
+    uint64_t row;
+    feedline_sample *sample;
 };
 
-static feedline_status open_chunk(const struct snapshot *snapshot, const feedline_record *record,
-                                  struct open_chunk *open, feedline_error *error)
+static feedline_status parse_once(const struct visit *visit, feedline_error *error)
 {
-    struct chunk *chunk = &snapshot->chunks[record->shard];
-    TRY(record_open_file(record, record->shard, &open->file, error));
-    TRY(file_map(open->file, &open->bytes, error));
-    if (!chunk->parsed) {
-        struct chunk_file *parsed = NEW(struct chunk_file), *none = NULL;
-        feedline_status status = chunk_file_parse(open->bytes, chunk->entry, parsed, error);
-        if (status != FEEDLINE_OK || !atomic_compare_exchange_strong(&chunk->parsed, &none, parsed))
-            free_parsed(parsed);
-        TRY(status);
+    if (visit->chunk->parsed)
+        return FEEDLINE_OK;
+    struct chunk_file *parsed = NEW(struct chunk_file), *none = NULL;
+    feedline_status status = chunk_file_parse(visit->bytes, visit->chunk->entry, parsed, error);
+    if (status != FEEDLINE_OK || !atomic_compare_exchange_strong(&visit->chunk->parsed, &none, parsed))
+        free_parsed(parsed);
+    return status;
+}
+
+static void copy_field(const struct column *column, uint64_t row, feedline_sample *sample)
+{
+    feedline_tensor *tensor = &sample_add(sample, column->name, column->dtype, NULL, 0)->tensor;
+    column_row(column, row, tensor);
+    tensor->data = arena_copy(sample->arena, tensor->data, tensor->size);
+    if (tensor->offsets)
+        tensor->offsets =
+            arena_copy(sample->arena, tensor->offsets, (tensor_items(tensor) + 1) * sizeof(uint64_t));
+}
+
+static feedline_status copy_row(void *context, feedline_error *error)
+{
+    const struct visit *visit = context;
+    TRY(parse_once(visit, error));
+    const struct chunk_file *parsed = visit->chunk->parsed;
+    if (visit->row % ROWS_PER_PROBE == 0)
+        file_map_probe(visit->file, visit->chunk->entry.bytes / visit->chunk->entry.samples * visit->row);
+    if (!chunk_file_row_is_sound(parsed, visit->bytes, visit->row))
+        return FAIL(error, FEEDLINE_BAD_RECORD, "it is damaged: its checksum does not agree");
+    VEC_EACH (stored, &parsed->columns) {
+        struct column column = chunk_file_column(stored, visit->bytes);
+        if (column_has_row(&column, visit->row))
+            copy_field(&column, visit->row, visit->sample);
     }
-    open->parsed = chunk->parsed;
     return FEEDLINE_OK;
 }
 
-static void add_field(const struct column *column, const feedline_record *record, feedline_sample *sample)
+static feedline_status prefetch_row(void *context, feedline_error *error)
 {
-    feedline_tensor *tensor = &sample_add(sample, column->name, column->dtype, NULL, 0)->tensor;
-    column_row(column, record->number, tensor);
-    tensor->data = (void *)record_keep(record, tensor->data, tensor->size);
-    if (tensor->offsets)
-        tensor->offsets = record_keep(record, tensor->offsets, (tensor_items(tensor) + 1) * sizeof(uint64_t));
+    const struct visit *visit = context;
+    TRY(parse_once(visit, error));
+    const struct chunk_file *parsed = visit->chunk->parsed;
+    VEC_EACH (stored, &parsed->columns) {
+        struct column column = chunk_file_column(stored, visit->bytes);
+        struct row_span span = chunk_row_span(&column, visit->row);
+        file_map_prefetch(visit->file, stored->data_at + span.offset, span.size);
+    }
+    return FEEDLINE_OK;
+}
+
+static feedline_status visit_row(const struct snapshot *snapshot, const feedline_record *record,
+                                 mapped_reader *read, feedline_sample *sample, feedline_error *error)
+{
+    struct visit visit = {&snapshot->chunks[record->shard], .row = record->number, sample};
+    TRY(record_open_file(record, record->shard, &visit.file, error));
+    TRY(file_map(visit.file, &visit.bytes, error));
+    return mapped_read(read, &visit, file_path(visit.file), error);
 }
 
 static feedline_status snapshot_read(void *state, const feedline_record *record, feedline_sample *sample,
                                      feedline_error *error)
 {
-    const struct snapshot *snapshot = state;
-    struct open_chunk chunk;
-    TRY(open_chunk(snapshot, record, &chunk, error));
-    if (record->number % ROWS_PER_PROBE == 0) {
-        const struct chunk_entry *entry = &snapshot->chunks[record->shard].entry;
-        file_map_probe(chunk.file, entry->bytes / entry->samples * record->number);
-    }
-    if (!chunk_file_row_is_sound(chunk.parsed, chunk.bytes, record->number))
-        return FAIL(error, FEEDLINE_BAD_RECORD, "it is damaged: its checksum does not agree");
-    VEC_EACH (stored, &chunk.parsed->columns) {
-        struct column column = chunk_file_column(stored, chunk.bytes);
-        if (column_has_row(&column, record->number))
-            add_field(&column, record, sample);
-    }
-    return FEEDLINE_OK;
+    return visit_row(state, record, copy_row, sample, error);
 }
 
 static void snapshot_prefetch(void *state, const feedline_record *record)
 {
-    struct open_chunk chunk;
     feedline_error again_at_the_read;
-    if (open_chunk(state, record, &chunk, &again_at_the_read) != FEEDLINE_OK)
-        return;
-    VEC_EACH (stored, &chunk.parsed->columns) {
-        struct column column = chunk_file_column(stored, chunk.bytes);
-        struct row_span span = chunk_row_span(&column, record->number);
-        file_map_prefetch(chunk.file, stored->data_at + span.offset, span.size);
-    }
+    visit_row(state, record, prefetch_row, NULL, &again_at_the_read);
 }
 
 static void snapshot_describe(void *state, const feedline_record *record, char *text, size_t size)

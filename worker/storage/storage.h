@@ -73,8 +73,7 @@ bool storage_is_slow(const struct storage *storage);
 void file_close(feedline_file *file); /* NULL is fine */
 
 /* All of a file from `file_open`, which is not empty, until it is closed. One thread at a time may use such a
- * file. A remote one is first copied into the cache. It is only for files that nobody writes: one that
- * shrinks after this call kills the process. */
+ * file. A remote one is first copied into the cache. Touch the bytes only within `mapped_read`. */
 MUST_USE feedline_status file_map(feedline_file *file, const uint8_t **bytes, feedline_error *error);
 /* After `file_map`. Page faults go unseen, so a reader now and then says where it is, for `storage_is_slow`.
  */
