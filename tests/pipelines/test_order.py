@@ -148,3 +148,11 @@ def test_a_random_pipeline_gives_the_same_for_any_split_size(run, tmp_path, seed
     ]
     ops += rng.sample(choices, rng.randint(0, 4))
     assert run.at_any_split_size(source, *ops, on_error="skip", seed=seed, epoch=seed % 3)
+
+
+def test_a_plugins_status_counts_even_if_it_gives_no_reason(run):
+    bad_record, failed = ({"op": "trouble", "refuses": status} for status in (5, 3))
+    kept = run(numbers(0, 3), bad_record, on_error="skip", plugin=run.trouble)
+    assert kept.notes == [f"id {i}: trouble: it failed, and gave no reason" for i in range(3)]
+    error = run.failure(numbers(0, 3), failed, on_error="skip", plugin=run.trouble, exit_code=1)
+    assert error == "id 0: trouble: it failed, and gave no reason\n"

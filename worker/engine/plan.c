@@ -218,6 +218,7 @@ feedline_status plan_build(const struct plan_options *options, struct plan **pla
     struct plan *made = NEW(struct plan);
     made->options = *options;
     pthread_mutex_init(&made->lock, NULL);
+    plan_reset_error(error);
     feedline_status status = build(made, error);
     made->options.pipeline = NULL;
     made->options.listing = NULL;
@@ -290,6 +291,7 @@ feedline_status plan_scan(struct plan *plan, uint64_t shard, uint64_t *count, fe
     if (!leaf || !leaf->source->scan)
         return FAIL(error, FEEDLINE_FAILED, "the job has no shard %" PRIu64 " to scan", shard);
     struct shard *opened;
+    plan_reset_error(error);
     TRY(leaf_open_shard(plan, leaf, shard - leaf->first_shard, &opened, error));
     *count = opened->count;
     shard_close(opened);

@@ -54,8 +54,8 @@ struct plan {
     struct job_facts facts;
     bool skips_bad_records;
     uint64_t unit; /* the positions that every step's window divides */
-    const json_t
-        *write_chunks; /* that step's settings, or NULL; with it, `facts.window` is a chunk's range */
+    /* That step's settings, or NULL. With it, `facts.window` is a chunk's range. */
+    const json_t *write_chunks;
 
     /* For a mix: the parts' shares, and the one shard that its dealt records make. */
     uint64_t *weights;
@@ -63,6 +63,12 @@ struct plan {
 
     pthread_mutex_t lock;
 };
+
+/* Before a plugin is called, which may return a fault and leave the error as it is. */
+static inline void plan_reset_error(feedline_error *error)
+{
+    error_set(error, FEEDLINE_FAILED, "it failed, and gave no reason");
+}
 
 MUST_USE feedline_status plan_build(const struct plan_options *options, struct plan **plan,
                                     feedline_error *error);

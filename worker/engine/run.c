@@ -51,9 +51,9 @@ void runner_free(struct runner *runner)
 /* Puts the sample's place, and the operator if any, into the error. Returns FEEDLINE_OK, having dropped the
  * sample, if the pipeline skips such faults. */
 static feedline_status blame(struct runner *runner, feedline_sample *sample, const struct step *step,
-                             feedline_error *error)
+                             feedline_status status, feedline_error *error)
 {
-    feedline_status status = error->status;
+    error->status = status;
     runner->blamed = true;
     if (status != FEEDLINE_BAD_RECORD && status != FEEDLINE_FAILED && status != FEEDLINE_INVALID)
         return status; /* storage has named the file, and the record is innocent */
@@ -83,6 +83,7 @@ static feedline_status blame(struct runner *runner, feedline_sample *sample, con
             arena_text(&product->arena, error->message);
     sample->dropped = true;
     runner->blamed = false;
+    plan_reset_error(error);
     return FEEDLINE_OK;
 }
 
@@ -108,8 +109,9 @@ static inline feedline_status apply_steps(struct runner *runner, const struct st
         sample->step = step->place;
         sample->draws = 0;
         meter_switch(sample->meter, step);
-        if (step->type->apply(step->state, sample, error) != FEEDLINE_OK)
-            TRY(blame(runner, sample, step, error));
+        feedline_status status = step->type->apply(step->state, sample, error);
+        if (status != FEEDLINE_OK)
+            TRY(blame(runner, sample, step, status, error));
         else if (sample->dropped && !step->changes_count)
             return FAIL(error, FEEDLINE_FAILED, "%s dropped a sample, but had not said that it might",
                         step->type->name);
@@ -140,10 +142,9 @@ static inline feedline_status read_record(struct runner *runner, feedline_sample
     TRY(locator_find(&runner->locator, sample->position, &where, error));
     sample->origin = (__typeof__(sample->origin)){where.leaf, true, where.place.shard, where.place.number};
     sample->step = UINT64_MAX;
-    if (reader_read(&runner->reader, &where, runner->end - sample->position - 1, sample, error) !=
-        FEEDLINE_OK)
-        TRY(blame(runner, sample, NULL, error));
-    return FEEDLINE_OK;
+    feedline_status status =
+        reader_read(&runner->reader, &where, runner->end - sample->position - 1, sample, error);
+    return status == FEEDLINE_OK ? status : blame(runner, sample, NULL, status, error);
 }
 
 /* Reads a position's record, and takes it as far as the first window. */
@@ -201,7 +202,7 @@ void window_emit(feedline_window *window, feedline_sample *sample)
 feedline_status window_blame(feedline_window *window, feedline_sample *sample, feedline_error *error)
 {
     window->skipped++;
-    return blame(window->runner, sample, window->step, error);
+    return blame(window->runner, sample, window->step, error->status, error);
 }
 
 struct random window_stream(const feedline_window *window)
@@ -220,10 +221,10 @@ static feedline_status apply_window(feedline_window *window, feedline_error *err
     }
     size_t before = runner->emitted.count;
     meter_switch(runner->timing, step);
-    if (step->type->apply_window(step->state, window, error) != FEEDLINE_OK)
-        return runner->blamed ? error->status
-                              : error_wrap(error, "the window at position %" PRIu64 ": %s", window->start,
-                                           step->type->name);
+    feedline_status status = step->type->apply_window(step->state, window, error);
+    if (status != FEEDLINE_OK && !runner->blamed)
+        error_wrap(error, "the window at position %" PRIu64 ": %s", window->start, step->type->name);
+    TRY(status);
     size_t emitted = runner->emitted.count - before;
     if (!step->changes_count && emitted + window->skipped != window->count)
         return FAIL(error, FEEDLINE_FAILED, "%s made %zu samples of %zu, but had not said that it might",
@@ -266,7 +267,7 @@ static feedline_status run_unit(struct runner *runner, uint64_t start, feedline_
     meter_switch(runner->timing, STAGE_OUTPUT);
     VEC_EACH (sample, &runner->samples) {
         if (product_append(runner->product, *sample, error) != FEEDLINE_OK)
-            TRY(blame(runner, *sample, NULL, error));
+            TRY(blame(runner, *sample, NULL, error->status, error));
         else if (plan->facts.variable)
             VEC_PUSH(&runner->product->origins, (uint32_t)(start - runner->request->split.start));
     }
@@ -326,6 +327,7 @@ feedline_status run_samples(struct runner *runner, const struct run_request *req
     runner->blamed = false;
     locator_init(&runner->locator, plan, request->seed, request->epoch, request->split.mark);
     meter_begin_split(&runner->meter);
+    plan_reset_error(error);
 
     feedline_status status = run_units(runner, error);
     feedline_error changed;
