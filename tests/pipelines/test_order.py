@@ -84,6 +84,15 @@ def test_parts_start_again_reshuffled_and_carry_on_across_epochs(run):
     assert [sorted(one) for one in passes] == [list(range(20))] * 3
 
 
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_part_that_declares_no_fields_may_stand_anywhere_in_a_mix(run, tmp_path, order):
+    (tmp_path / "a.csv").write_text("text\n1\n2\n")
+    (tmp_path / "a.txt").write_text("3\n4\n")
+    parts = [(1, {"type": "csv", "files": "a.csv"}), (1, {"type": "lines", "files": "a.txt"})]
+    samples = run(mix(4, *parts[::order]), {"op": "cast", "field": "text", "dtype": "int8"})
+    assert sorted(sample["text"] for sample in samples) == [1, 2, 3, 4]
+
+
 def test_a_mix_counts_records_before_any_filter(run):
     few = {"op": "filter", "field": "id", "max": 1}
     assert sorted(ids(run(mix(10, (1, numbers(0, 5), few), (1, numbers(10, 15)))))) == [0, 1, *range(10, 15)]

@@ -72,14 +72,22 @@ static feedline_status check_covers(const struct field_set *fields, const struct
     return FEEDLINE_OK;
 }
 
+static feedline_field_type undeclared_in(const struct field_set *fields)
+{
+    return (feedline_field_type){.dtype = fields->open_dtype, .rank = -1};
+}
+
 feedline_status mix_merge_fields(struct field_set *fields, const struct field_set *other,
                                  feedline_error *error)
 {
     TRY(check_covers(other, fields, "in datasets[0] but not here", error));
     TRY(check_covers(fields, other, "here but not in datasets[0]", error));
+    VEC_EACH (field, &other->declared)
+        if (!field_set_find(fields, field->name))
+            VEC_PUSH(&fields->declared, (struct declared_field){field->name, undeclared_in(fields)});
     VEC_EACH (field, &fields->declared) {
         const feedline_field_type *declared = field_set_find(other, field->name);
-        feedline_field_type unknown = {.dtype = other->open_dtype, .rank = -1};
+        feedline_field_type unknown = undeclared_in(other);
         TRY(merge_type(field->name, &field->type, declared ? declared : &unknown, error));
     }
     fields->open &= other->open;
