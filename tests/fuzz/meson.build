@@ -16,7 +16,8 @@ fuzz_targets = {
     [common, dependency('libisal')],
   ],
   'tfrecord': [
-    files(sources_dir / 'offsets.c', sources_dir / 'scan_buffer.c', sources_dir / 'tfrecord_frames.c'),
+    files(sources_dir / 'offsets.c', sources_dir / 'scan_buffer.c', sources_dir / 'stranger.c',
+      sources_dir / 'tfrecord_frames.c'),
     [common, dependency('libisal')],
   ],
   'wire': [

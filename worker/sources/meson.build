@@ -9,6 +9,7 @@ worker_sources += files(
   'range.c',
   'scan_buffer.c',
   'snapshot.c',
+  'stranger.c',
   'tar.c',
   'tar_index.c',
   'tar_members.c',

@@ -7,6 +7,7 @@
 
 #include "common/limits.h"
 #include "worker/sources/scan_buffer.h"
+#include "worker/sources/stranger.h"
 #include "worker/storage/storage.h"
 
 enum { BLOCK_BYTES = 512 };
@@ -55,12 +56,20 @@ static uint64_t bytes_consumed(const struct walk *walk)
     return (uint64_t)archive_filter_bytes(walk->archive, 0);
 }
 
-static feedline_status bad_header(const struct walk *walk)
+static feedline_status bad_first_header(struct walk *walk)
+{
+    const uint8_t *start;
+    size_t size;
+    TRY(scan_buffer_at(&walk->buffer, 0, 1, &start, &size, walk->error));
+    TRY(stranger_refuse(start, size, walk->error));
+    return FAIL(walk->error, FEEDLINE_FAILED, "not a tar archive, or its first header is damaged or cut off");
+}
+
+static feedline_status bad_header(struct walk *walk)
 {
     TRY(walk->read_status);
     if (walk->members_end == 0)
-        return FAIL(walk->error, FEEDLINE_FAILED,
-                    "not a tar archive, or its first header is damaged or cut off");
+        return bad_first_header(walk);
     const char *reason = archive_error_string(walk->archive);
     return FAIL(walk->error, FEEDLINE_FAILED, "the archive is damaged or cut off after byte %" PRIu64 " (%s)",
                 walk->members_end, reason ? reason : "no header follows");

@@ -6,6 +6,7 @@
 #include "common/limits.h"
 #include "worker/sources/offsets.h"
 #include "worker/sources/scan_buffer.h"
+#include "worker/sources/stranger.h"
 #include "worker/storage/storage.h"
 
 /* How far to look for a first sound header before deciding that the file is something else. */
@@ -102,6 +103,7 @@ static feedline_status check_format(struct scan_buffer *buffer, feedline_error *
         TRY(scan_buffer_at(buffer, 0, TFRECORD_HEADER_BYTES, &header, &size, error));
         if (header_is_sound(header))
             return FEEDLINE_OK;
+        TRY(stranger_refuse(header, size, error));
     }
     TRY(find_frame(buffer, 1, before, &found, error));
     bool recognised = found < before;

@@ -7,6 +7,7 @@
 #include "worker/engine/sample.h"
 #include "worker/engine/setup.h"
 #include "worker/sources/npy_file.h"
+#include "worker/sources/stranger.h"
 
 struct tokens {
     const json_t *patterns;
@@ -42,6 +43,15 @@ static feedline_status tokens_list(void *state, feedline_listing *listing, feedl
     return listing_add_patterns(listing, tokens->patterns, error);
 }
 
+/* Any bytes would pass for tokens. */
+static feedline_status refuse_other_formats(feedline_file *file, feedline_error *error)
+{
+    char start[STRANGER_BYTES];
+    size_t size = MIN(file_size(file), sizeof start);
+    TRY(file_read(file, 0, size, start, error));
+    return stranger_refuse(start, size, error);
+}
+
 /* Tokens are often saved with numpy.save, whose header must not be taken for the first of them. */
 static feedline_status find_start(const struct tokens *tokens, feedline_file *file, uint64_t *start,
                                   feedline_error *error)
@@ -64,6 +74,7 @@ static feedline_status tokens_scan(void *state, feedline_file *file, feedline_in
 {
     const struct tokens *tokens = state;
     uint64_t start;
+    TRY(refuse_other_formats(file, error));
     TRY(find_start(tokens, file, &start, error));
     uint64_t size = file_size(file) - start, present = size / dtype_size(tokens->dtype);
     if (size % dtype_size(tokens->dtype) != 0)

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "common/limits.h"
+#include "worker/sources/stranger.h"
 #include "worker/storage/storage.h"
 
 enum { SEARCH_STEP = 512, LOOK_FOR_LF_BYTES = 64 * KIB };
@@ -70,6 +71,7 @@ feedline_status line_cursor_begin(struct line_cursor *cursor, const struct encod
     struct text start;
     size_t mark_size;
     TRY(piece_at(cursor, 0, &start, error));
+    TRY(stranger_refuse(start.data, start.size, error));
     TRY(encoding_read_mark(&cursor->form.encoding, start, &mark_size, error));
     cursor->at.offset = mark_size;
     start.size = MIN(start.size, LOOK_FOR_LF_BYTES);
