@@ -89,6 +89,7 @@ def test_each_file_has_its_own_header(run, table):
         ),
         (",a\n0,x\n", {}, [{"column_1": "0", "a": "x"}]),
         ("a\nx;y\nz\n", {}, [{"a": "x;y"}, {"a": "z"}]),
+        ("sep=;\na;b,c\n1;2,3\n", {}, [{"a": "1", "b,c": "2,3"}]),
         ("a:b\n1,5:2\n", {"delimiter": ":"}, [{"a": "1,5", "b": "2"}]),
         ("1;x\n2;y\n", {"columns": ["a", "b"]}, [{"a": "1", "b": "x"}, {"a": "2", "b": "y"}]),
         ("x\t2\t1\n", {"columns": ["c", "fare", "id"], "fields": FARES}, [{"id": 1, "fare": 2}]),
@@ -101,6 +102,16 @@ def test_each_file_has_its_own_header(run, table):
 )
 def test_settings_and_odd_files(run, table, text, settings, expected):
     assert run(table(text, **settings)) == expected
+
+
+def test_without_quoting_quotes_are_text(run, table):
+    source = table('a\tb\n"open\t1\n"so" he said\t2\nshut"\t""\n')
+    assert 'set "quoting": false' in run.failure(source)
+    assert run.at_any_split_size(source | {"quoting": False}) == [
+        {"a": '"open', "b": "1"},
+        {"a": '"so" he said', "b": "2"},
+        {"a": 'shut"', "b": '""'},
+    ]
 
 
 def test_gaps(run, table):

@@ -67,13 +67,15 @@ def csv(
     delimiter: str | None = None,
     encoding: str = "utf-8",
     columns: Sequence[str] | None = None,
+    quoting: bool = True,
     decimal: Literal[".", ","] = ".",
     missing: Sequence[str] = (),
 ) -> Dataset:
     """The rows of CSV files. Yields the columns that `fields` names or, without it, all as strings.
 
     Each file's header shows its `delimiter` unless one is given. `columns` names the columns of files that
-    have no header. Cells that are empty or among `missing` take their field's default.
+    have no header. Cells that are empty or among `missing` take their field's default. Without `quoting`,
+    quotes are text like any other.
     """
     return source(
         "csv",
@@ -82,6 +84,7 @@ def csv(
         delimiter=delimiter,
         encoding=encoding,
         columns=columns,
+        quoting=quoting,
         decimal=decimal,
         missing=missing,
     )

@@ -34,8 +34,8 @@ static feedline_status declare_fields(const struct csv_wanted *wanted, feedline_
 /* Dtypes and defaults are not in it, so changing them does not scan the files again. */
 static const char *make_scan_key(const struct csv *csv, struct arena *arena)
 {
-    AUTO(json_decrefp)
-    json_t *key = json_pack("[ssO?]", csv->source.scan_key, csv->wanted.delimiters, csv->wanted.columns);
+    json_auto_t *key = json_pack("[ssbO?]", csv->source.scan_key, csv->wanted.delimiters, csv->wanted.quoting,
+                                 csv->wanted.columns);
     for (size_t i = 0; i < csv->wanted.specs.count; i++)
         json_array_append_new(key, json_string(csv->wanted.specs.items[i].name));
     AUTO(free_pointer) char *text = json_dumps(key, JSON_COMPACT);
@@ -55,6 +55,7 @@ static feedline_status csv_create(feedline_setup *setup, void **state, feedline_
     csv->style = decimal_comma ? NUMBER_SETTING_COMMA : NUMBER_SETTING_POINT;
     csv->missing = json_object_get(setup->settings, "missing");
     csv->wanted.columns = json_object_get(setup->settings, "columns");
+    csv->wanted.quoting = json_flag_at(setup->settings, "quoting");
     csv->wanted.delimiters = delimiter ?: decimal_comma ? ";\t|," : ",;\t|";
     csv->source.scan_key = make_scan_key(csv, setup->arena);
     return declare_fields(&csv->wanted, setup, error);
@@ -91,7 +92,7 @@ static feedline_status csv_scan(void *state, feedline_file *file, feedline_index
         return error->status = error->status == FEEDLINE_INVALID ? FEEDLINE_FAILED : error->status;
 
     AUTO(text_index_writer_free) struct text_index_writer writer = {{index}};
-    AUTO(csv_row_free) struct csv_row row = {0};
+    AUTO(csv_row_free) struct csv_row row = {csv->wanted.quoting};
     while (layout && !line_cursor_ended(&cursor)) {
         struct line_place start = cursor.at;
         bool is_blank;
@@ -166,7 +167,7 @@ static feedline_status csv_read(void *state, const feedline_record *record, feed
     struct text text;
     TRY(text_source_read(record, &text, error));
     text = encoding_decode(encoding, text, sample->arena);
-    AUTO(csv_row_free) struct csv_row row = {0};
+    AUTO(csv_row_free) struct csv_row row = {csv->wanted.quoting};
     csv_row_parse(&row, layout->dialect, text, sample->arena);
     if (row.state != ROW_WHOLE || text_valid_utf8(text.data, text.size) < text.size)
         TRY(csv_row_check(&row, encoding, error));

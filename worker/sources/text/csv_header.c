@@ -10,8 +10,10 @@ enum { WITNESS_ROWS = 8 };
 struct search {
     const struct csv_wanted *wanted;
     struct line_cursor *cursor;
+    const char *delimiters; /* those still in question */
     struct csv_row row;
     struct arena arena;
+    char stated[2];
 };
 
 /* One line, read as the header with one delimiter. */
@@ -62,7 +64,18 @@ static feedline_status read_candidate(struct search *search, struct line_place a
     return FEEDLINE_OK;
 }
 
-/* Passes over blank rows, whatever their delimiter, and over the "sep=;" that some programs write. */
+/* Some programs write "sep=;" above the header. */
+static bool states_delimiter(struct search *search, struct text line)
+{
+    if (line.size <= 4 || line.size > 7 || memcmp(line.data, "sep=", 4) != 0)
+        return false;
+    search->stated[0] = line.data[4];
+    if (strpbrk(search->delimiters, search->stated))
+        search->delimiters = search->stated;
+    return true;
+}
+
+/* Passes over blank rows, whatever their delimiter. */
 static feedline_status skip_blank_lines(struct search *search, feedline_error *error)
 {
     struct line_cursor *cursor = search->cursor;
@@ -70,9 +83,8 @@ static feedline_status skip_blank_lines(struct search *search, feedline_error *e
         struct line_place start = cursor->at;
         struct text line;
         TRY(line_cursor_next(cursor, &line, error));
-        bool is_blank =
-            start.number == 1 && line.size <= 7 && line.size > 4 && memcmp(line.data, "sep=", 4) == 0;
-        for (const char *delimiter = search->wanted->delimiters; *delimiter && !is_blank; delimiter++) {
+        bool is_blank = start.number == 1 && states_delimiter(search, line);
+        for (const char *delimiter = search->delimiters; *delimiter && !is_blank; delimiter++) {
             csv_row_parse(&search->row, (struct csv_dialect){*delimiter, true}, line, &cursor->decoded);
             is_blank = csv_row_is_blank(&search->row);
         }
@@ -110,10 +122,10 @@ static feedline_status hear_witnesses(struct search *search, struct line_place a
 static feedline_status best_by_fields(struct search *search, struct candidate *best, feedline_error *error)
 {
     struct line_place at = search->cursor->at;
-    for (const char *delimiter = search->wanted->delimiters; *delimiter; delimiter++) {
+    for (const char *delimiter = search->delimiters; *delimiter; delimiter++) {
         struct candidate next;
         TRY(read_candidate(search, at, *delimiter, &next, error));
-        if (delimiter == search->wanted->delimiters || next.fields_held > best->fields_held ||
+        if (delimiter == search->delimiters || next.fields_held > best->fields_held ||
             (next.fields_held == best->fields_held && next.names.count > best->names.count))
             *best = next;
     }
@@ -159,7 +171,7 @@ static feedline_status find_by_fields(struct search *search, struct candidate *h
 static feedline_status refuse_title(struct search *search, const struct candidate *header,
                                     feedline_error *error)
 {
-    for (const char *delimiter = search->wanted->delimiters + 1; *delimiter; delimiter++) {
+    for (const char *delimiter = search->delimiters + 1; *delimiter; delimiter++) {
         struct witnesses heard = {0};
         TRY(hear_witnesses(search, header->end, (struct csv_dialect){*delimiter}, &heard, error));
         if (heard.width > 1 && heard.rows > 1 && heard.agreeing == heard.rows)
@@ -177,14 +189,14 @@ static feedline_status find_by_shape(struct search *search, struct candidate *he
     struct line_place at = search->cursor->at;
     size_t best_score = 0;
     char rival = 0;
-    for (const char *delimiter = search->wanted->delimiters; *delimiter; delimiter++) {
+    for (const char *delimiter = search->delimiters; *delimiter; delimiter++) {
         struct candidate next;
         TRY(read_candidate(search, at, *delimiter, &next, error));
         struct witnesses heard = {next.names.count};
         if (heard.width > 1)
             TRY(hear_witnesses(search, next.end, next.dialect, &heard, error));
         size_t score = next.names.count > 1 ? 1 + heard.agreeing : 0;
-        if (delimiter == search->wanted->delimiters || score > best_score) {
+        if (delimiter == search->delimiters || score > best_score) {
             *header = next;
             best_score = score;
             rival = 0;
@@ -206,10 +218,9 @@ static feedline_status find_by_columns(struct search *search, struct candidate *
 {
     struct line_place at = search->cursor->at;
     *header = (struct candidate){
-        {*search->wanted->delimiters}, at, at, csv_names_listed(search->wanted->columns, &search->arena)};
+        {*search->delimiters}, at, at, csv_names_listed(search->wanted->columns, &search->arena)};
     size_t most = 0;
-    for (const char *delimiter = search->wanted->delimiters; *delimiter && header->names.count > 1;
-         delimiter++) {
+    for (const char *delimiter = search->delimiters; *delimiter && header->names.count > 1; delimiter++) {
         struct witnesses heard = {header->names.count};
         TRY(hear_witnesses(search, at, (struct csv_dialect){*delimiter}, &heard, error));
         if (heard.agreeing > most)
@@ -222,7 +233,7 @@ static feedline_status find_by_columns(struct search *search, struct candidate *
 feedline_status csv_header_find(const struct csv_wanted *wanted, struct line_cursor *cursor,
                                 struct csv_layout **layout, feedline_error *error)
 {
-    AUTO(search_free) struct search search = {wanted, cursor};
+    AUTO(search_free) struct search search = {wanted, cursor, wanted->delimiters, {wanted->quoting}};
     *layout = NULL;
     TRY(skip_blank_lines(&search, error));
     if (line_cursor_ended(cursor))

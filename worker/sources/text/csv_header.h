@@ -8,6 +8,7 @@ struct csv_wanted {
     struct field_specs specs; /* none: every column */
     const json_t *columns;    /* their names, if the files have no header */
     const char *delimiters;   /* those to consider, the likeliest first */
+    bool quoting;
 };
 
 /* Leaves the cursor at the first row of data. The caller frees the layout, which is NULL if the file has

@@ -34,6 +34,7 @@ static void begin(struct csv_row *row, struct csv_dialect dialect, struct arena 
     csv_fini(&row->parser, NULL, NULL, NULL);
     csv_set_opts(&row->parser, STRICT);
     csv_set_delim(&row->parser, (unsigned char)dialect.delimiter);
+    csv_set_quote(&row->parser, row->quoting ? '"' : '\0'); /* libcsv must have one */
     csv_set_space_func(&row->parser, dialect.padded ? NULL : never_a_space);
     csv_set_realloc_func(&row->parser, xrealloc);
     csv_set_blk_size(&row->parser, buffer_step);
@@ -107,7 +108,8 @@ feedline_status csv_row_check(const struct csv_row *row, const struct encoding *
     if (row->state == ROW_WHOLE)
         return FEEDLINE_OK;
     return FAIL(error, FEEDLINE_BAD_RECORD,
-                "column %zu: %s\n  a quoted cell ends with a quote, and every quote inside it is doubled",
+                "column %zu: %s\n  a quoted cell ends with a quote, and every quote inside it is doubled\n"
+                "  if this file's quotes are just text, set \"quoting\": false",
                 row->count + 1,
                 row->state == ROW_UNCLOSED_QUOTE ? "its quote is not closed"
                                                  : "text follows its closing quote");

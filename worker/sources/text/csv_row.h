@@ -12,8 +12,9 @@ struct csv_dialect {
 
 enum csv_row_state { ROW_OPEN, ROW_WHOLE, ROW_UNCLOSED_QUOTE, ROW_TEXT_AFTER_QUOTE };
 
-/* Ready when zeroed. */
+/* Set `quoting`, and zero the rest. */
 struct csv_row {
+    bool quoting; /* if not, quotes are text */
     enum csv_row_state state;
     VEC(struct text) cells; /* after a fault, those before it; at most one past LIMIT_FIELDS are kept */
     size_t count;           /* kept or not */
