@@ -38,6 +38,14 @@ def test_floats_as_python_writes_them(run, jsonl):
     np.testing.assert_array_equal(sample["x"], np.float64(floats))
 
 
+def test_nan_is_a_gap_where_it_is_no_value(run, jsonl):
+    fields = {"s": {"dtype": "string", "default": "?"}, "n": {"dtype": "int8", "default": -1}}
+    text = '{"s": NaN, "n": NaN}\n{"s": "NaN", "n": 1}'
+    assert run(jsonl(text, **fields)) == [{"s": "?", "n": -1}, {"s": "NaN", "n": 1}]
+    assert "the object has it as NaN" in run.failure(jsonl('{"s": NaN}', s="string"))
+    assert f"expected a string, not {2**70}" in run.failure(jsonl(json.dumps({"s": 2**70}), s="string"))
+
+
 def test_shapes_defaults_and_paths(run, jsonl):
     fields = {
         "m": {"dtype": "int16", "shape": [-1, 2], "default": []},
@@ -63,6 +71,10 @@ def test_shapes_defaults_and_paths(run, jsonl):
         ('[{"a": 1}]', "expected an object"),
         ('{"A": 1}', "the object has: A"),
         ('{"a": null}', 'field "a": the value is missing'),
+        ('{"a": null}', "the object has it as null"),
+        ("[", "jq -c"),
+        (r'{"a": "\ud83d"}', "half of a character"),
+        ('{"a": "\t"}', r"a tab is written \t"),
         ('{"a": 1.5}', "not a whole number"),
         ('{"a": 1e18}', "written as a float"),
         ('{"a": 9223372036854775808}', "does not fit int64"),

@@ -1,6 +1,7 @@
 #include "worker/ops/json_record.h"
 
 #include "common/pipeline/place.h"
+#include "common/tensor.h"
 #include "worker/ops/json_tensor.h"
 
 enum { PARSE_FLAGS = JSON_DECODE_ANY | JSON_ALLOW_NUL, NAMES_SHOWN = 32 };
@@ -13,7 +14,7 @@ static bool is_in_word(char c)
 }
 
 /* Whether a bare word is a number that jansson has no room or no spelling for. */
-static bool needs_quotes(const char *word, size_t size)
+static bool needs_wrapping(const char *word, size_t size)
 {
     const char *largest = *word == '-' ? "9223372036854775808" : "9223372036854775807";
     if (*word == '-') {
@@ -28,9 +29,10 @@ static bool needs_quotes(const char *word, size_t size)
     return size > strlen(largest) || (size == strlen(largest) && memcmp(word, largest, size) > 0);
 }
 
-/* Copies the text, with quotes around such numbers. */
-static void quote_numbers(const char *text, size_t size, char_vec *copy)
+/* Copies the text, with such numbers made bare numbers. */
+static void wrap_numbers(const char *text, size_t size, char_vec *copy)
 {
+    static const char before[] = "{\"" JSON_BARE_NUMBER "\":\"", after[] = "\"}";
     for (size_t start = 0, end = 1; start < size; start = end++) {
         bool is_word = is_in_word(text[start]);
         while (is_word && end < size && is_in_word(text[end]))
@@ -40,11 +42,27 @@ static void quote_numbers(const char *text, size_t size, char_vec *copy)
                 end += text[end] == '\\' ? 2 : 1;
             end = MIN(end + 1, size);
         }
-        size_t quotes = is_word && needs_quotes(text + start, end - start);
-        VEC_APPEND(copy, "\"", quotes);
+        bool wraps = is_word && needs_wrapping(text + start, end - start);
+        VEC_APPEND(copy, before, wraps ? strlen(before) : 0);
         VEC_APPEND(copy, text + start, end - start);
-        VEC_APPEND(copy, "\"", quotes);
+        VEC_APPEND(copy, after, wraps ? strlen(after) : 0);
     }
+}
+
+static const char *advice_for(const json_error_t *fault)
+{
+    if (strstr(fault->text, "']' expected near end of file"))
+        return "a record is one whole object; `jq -c '.[]'` turns a list of them into JSON Lines";
+    if (json_error_code(fault) == json_error_premature_end_of_input ||
+        json_error_code(fault) == json_error_end_of_input_expected)
+        return "a record is one whole object; in JSON Lines, each has one line to itself";
+    if (strstr(fault->text, "invalid Unicode"))
+        return "that escape is half of a character, as is left where text was cut inside an emoji";
+    if (strstr(fault->text, "control character"))
+        return "within JSON's strings, a tab is written \\t and a line break \\n";
+    if (json_error_code(fault) == json_error_invalid_syntax)
+        return "JSON has double quotes, no comments, and no comma after the last item";
+    return NULL;
 }
 
 feedline_status json_record_parse(const char *text, size_t size, json_t **value, feedline_error *error)
@@ -56,18 +74,15 @@ feedline_status json_record_parse(const char *text, size_t size, json_t **value,
     json_error_t fault;
     if ((*value = json_loadb(size ? text : "", size, PARSE_FLAGS, &fault)))
         return FEEDLINE_OK;
-    AUTO(vec_cleanup) char_vec quoted = {0};
-    quote_numbers(text, size, &quoted);
-    if (quoted.count > size && (*value = json_loadb(quoted.items, quoted.count, PARSE_FLAGS, &fault)))
+    AUTO(vec_cleanup) char_vec wrapped = {0};
+    wrap_numbers(text, size, &wrapped);
+    if (wrapped.count > size && (*value = json_loadb(wrapped.items, wrapped.count, PARSE_FLAGS, &fault)))
         return FEEDLINE_OK;
     error_set(error, FEEDLINE_BAD_RECORD, "column %d: invalid JSON: %s", fault.column, fault.text);
     if (fault.line > 1)
         error_wrap(error, "line %d", fault.line);
-    if (json_error_code(&fault) == json_error_premature_end_of_input ||
-        json_error_code(&fault) == json_error_end_of_input_expected)
-        error_hint(error, "a record is one whole object; in JSON Lines, each has one line to itself");
-    else if (json_error_code(&fault) == json_error_invalid_syntax)
-        error_hint(error, "JSON has double quotes, no comments, and no comma after the last item");
+    if (advice_for(&fault))
+        error_hint(error, "%s", advice_for(&fault));
     return FEEDLINE_BAD_RECORD;
 }
 
@@ -79,14 +94,24 @@ static const json_t *find_member(const json_t *object, const char *name)
     return dot ? find_member(json_object_getn(object, name, (size_t)(dot - name)), dot + 1) : member;
 }
 
+/* pandas has NaN for a gap in any column. */
+static bool is_gap(const json_t *member, const feedline_field_type *type)
+{
+    const char *bare = json_string_value(json_bare_number(member));
+    bool holds_nan = dtype_is_float(type->dtype) && type->rank == 0;
+    return json_is_null(member) || (bare && text_equal(bare, "NaN") && !holds_nan);
+}
+
 static feedline_status take_member(json_t *object, const struct field_spec *spec, struct arena *arena,
                                    feedline_tensor *tensor, feedline_error *error)
 {
     const json_t *member = find_member(object, spec->name);
-    if (member && !json_is_null(member))
+    if (member && !is_gap(member, &spec->type))
         return json_tensor_from(member, &spec->type, arena, tensor, error);
     if (field_spec_default(spec, tensor, error) == FEEDLINE_OK)
         return FEEDLINE_OK;
+    if (member)
+        return error_hint(error, "the object has it as %s", json_is_null(member) ? "null" : "NaN");
     const char *names[NAMES_SHOWN], *name;
     size_t count = 0;
     json_object_foreach (object, name, member)

@@ -4,8 +4,8 @@
 
 #include "worker/ops/field_spec.h"
 
-/* Also takes what Python writes: NaN, Infinity and integers of any size. Those become strings, which
- * `json_tensor_from` reads exactly. The caller releases the value. */
+/* Also takes what Python writes: NaN, Infinity and integers of any size. Those become bare numbers,
+ * which `json_tensor_from` reads exactly. The caller releases the value. */
 MUST_USE feedline_status json_record_parse(const char *text, size_t size, json_t **value,
                                            feedline_error *error);
 

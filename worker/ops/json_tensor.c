@@ -18,6 +18,7 @@ struct walk {
 static feedline_status store_number(const json_t *value, feedline_dtype dtype, void *item,
                                     feedline_error *error)
 {
+    value = json_bare_number(value) ?: value;
     if (json_is_string(value))
         return number_parse(json_string_value(value), json_string_length(value), NUMBER_POINT, dtype, item,
                             error);
@@ -41,7 +42,8 @@ static feedline_status take_item(struct walk *walk, const json_t *value, feedlin
     char *data = walk->tensor->data;
     size_t size = dtype_is_text(dtype) ? json_string_length(value) : dtype_size(dtype);
     if (dtype_is_text(dtype) && !json_is_string(value))
-        return FAIL(error, FEEDLINE_BAD_RECORD, "expected a string, not %s", json_brief(value).text);
+        return FAIL(error, FEEDLINE_BAD_RECORD, "expected a string, not %s",
+                    json_string_value(json_bare_number(value)) ?: json_brief(value).text);
     if (data && dtype_is_text(dtype))
         memcpy(data + walk->size, json_string_value(value), size);
     else if (data)
