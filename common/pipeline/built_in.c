@@ -1,10 +1,21 @@
 #include "common/pipeline/built_in.h"
 
+#include <pthread.h>
+
 extern const char *const pipeline_schema[];
+
+static json_t *parsed_schema; /* any thread reads it */
+
+static void parse_schema(void)
+{
+    parsed_schema = json_loads(pipeline_schema[0], 0, NULL);
+}
 
 json_t *built_in_schema(void)
 {
-    return json_loads(pipeline_schema[0], 0, NULL);
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, parse_schema);
+    return json_incref(parsed_schema);
 }
 
 const char *built_in_name(const json_t *steps, const char *key, size_t at)
