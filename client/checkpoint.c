@@ -21,7 +21,7 @@ static json_t *position_to_json(const struct stream_position *position)
     if (position->ended)
         return json_pack("{sb}", "ended", true);
     return json_pack("{ss* so* so*}", "sequence", *position->sequence ? position->sequence : NULL, "records",
-                     position->records ? number_to_json(position->records) : NULL, "quiet_ms",
+                     *position->sequence ? number_to_json(position->records) : NULL, "quiet_ms",
                      position->quiet_ms ? number_to_json(position->quiet_ms) : NULL);
 }
 
