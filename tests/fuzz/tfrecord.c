@@ -49,7 +49,7 @@ static size_t count_sound_records(const uint8_t *bytes, size_t size)
     if (tfrecord_scan(NULL, &file, &index, &count, &error) != FEEDLINE_OK)
         return 0;
     size_t sound = 0;
-    feedline_record record = {.index = index.bytes.items, .index_size = index.bytes.count};
+    feedline_record record = {.file = &file, .index = index.bytes.items, .index_size = index.bytes.count};
     for (; record.number < count; record.number++) {
         uint64_t offset, extent;
         offsets_extent(NULL, &record, &offset, &extent);

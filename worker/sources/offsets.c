@@ -52,21 +52,36 @@ void offsets_writer_free(struct offsets_writer *writer)
     VEC_FREE(&writer->groups);
 }
 
-static uint64_t offset_at(const feedline_record *record, uint64_t number)
+static inline bool offset_at(const feedline_record *record, uint64_t number, uint64_t *offset)
 {
     const uint8_t *index = record->index;
+    if (number / OFFSETS_PER_GROUP >= record->index_size / sizeof(struct offsets_group))
+        return false;
     const struct offsets_group *end = (const void *)(index + record->index_size);
     const struct offsets_group *group = end - 1 - number / OFFSETS_PER_GROUP;
-    uint64_t i = number % OFFSETS_PER_GROUP, correction;
-    /* The groups follow the corrections, so a whole word can always be loaded. */
-    memcpy(&correction, index + group->corrections_at + i * group->width, sizeof correction);
+    uint64_t i = number % OFFSETS_PER_GROUP, at = group->corrections_at + i * group->width, correction;
+    /* The groups follow the corrections, so a sound index always has a whole word there. */
+    if (at + sizeof correction > record->index_size)
+        return false;
+    memcpy(&correction, index + at, sizeof correction);
     if (group->width < sizeof correction)
         correction &= ((uint64_t)1 << 8 * group->width) - 1;
-    return group->base + i * group->step + correction;
+    *offset = group->base + i * group->step + correction;
+    return true;
+}
+
+bool offsets_find(const feedline_record *record, uint64_t *offset, uint64_t *size)
+{
+    uint64_t start, end;
+    bool found = record->index_size % sizeof(uint64_t) == 0 && offset_at(record, record->number, &start) &&
+                 offset_at(record, record->number + 1, &end) && start <= end &&
+                 end <= file_size(record->file);
+    *offset = found ? start : 0;
+    *size = found ? end - start : 0;
+    return found;
 }
 
 void offsets_extent(void *state, const feedline_record *record, uint64_t *offset, uint64_t *size)
 {
-    *offset = offset_at(record, record->number);
-    *size = offset_at(record, record->number + 1) - *offset;
+    offsets_find(record, offset, size);
 }

@@ -31,5 +31,8 @@ uint64_t offsets_finish(struct offsets_writer *writer, uint64_t end);
 /* For AUTO. */
 void offsets_writer_free(struct offsets_writer *writer);
 
-/* From a record's offset up to the next one. It has the signature of a source's `extent`. */
+/* From a record's offset up to the next one. False, with both 0, if the index is damaged. */
+bool offsets_find(const feedline_record *record, uint64_t *offset, uint64_t *size);
+
+/* The same, as a source's `extent`. */
 void offsets_extent(void *state, const feedline_record *record, uint64_t *offset, uint64_t *size);

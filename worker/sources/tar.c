@@ -6,6 +6,7 @@
 #include "worker/engine/listing.h"
 #include "worker/engine/sample.h"
 #include "worker/engine/setup.h"
+#include "worker/sources/damaged_index.h"
 #include "worker/sources/tar_index.h"
 
 #define KEY_FIELD "__key__"
@@ -32,20 +33,25 @@ static const char *tar_scan_key(void *state)
 }
 
 /* The span of all the members if they are neighbours, or else the largest of them. */
-static void tar_extent(void *state, const feedline_record *record, uint64_t *offset, uint64_t *size)
+static void find_span(struct tar_sample members, uint64_t *offset, uint64_t *size)
 {
     struct tar_member member, largest = {0};
     uint64_t start = UINT64_MAX, end = 0, wanted = 0;
-    for (struct tar_sample members = tar_index_sample(record); tar_sample_next(&members, &member);) {
+    while (tar_sample_next(&members, &member)) {
         start = MIN(start, member.offset);
         end = MAX(end, member.offset + member.size);
         wanted += member.size;
         if (member.size >= largest.size)
             largest = member;
     }
-    bool neighbours = end - start <= MIN(wanted + LARGEST_GAP, LIMIT_RECORD_BYTES);
+    bool neighbours = start <= end && end - start <= MIN(wanted + LARGEST_GAP, LIMIT_RECORD_BYTES);
     *offset = neighbours ? start : largest.offset;
     *size = neighbours ? end - start : largest.size;
+}
+
+static void tar_extent(void *state, const feedline_record *record, uint64_t *offset, uint64_t *size)
+{
+    find_span(tar_index_sample(record), offset, size);
 }
 
 static feedline_status check_member(const struct tar_member *member, feedline_error *error)
@@ -68,16 +74,19 @@ static feedline_status check_member(const struct tar_member *member, feedline_er
                     "it has more than one \"%s\" member; give each sample in an archive a key of its own",
                     member->name);
     }
+    if (strlen(member->name) > LIMIT_NAME_BYTES)
+        return FAIL(error, FEEDLINE_BAD_RECORD, "a member's extension is longer than the limit of %d bytes",
+                    LIMIT_NAME_BYTES);
     if (text_equal(member->name, KEY_FIELD))
         return FAIL(error, FEEDLINE_BAD_RECORD, "a member's extension cannot be \"" KEY_FIELD "\"");
     return FEEDLINE_OK;
 }
 
-static feedline_status check_members(const feedline_record *record, feedline_error *error)
+static feedline_status check_members(struct tar_sample members, feedline_error *error)
 {
     struct tar_member member;
     uint64_t fields = 1, bytes = 0;
-    for (struct tar_sample members = tar_index_sample(record); tar_sample_next(&members, &member); fields++) {
+    for (; tar_sample_next(&members, &member); fields++) {
         TRY(check_member(&member, error));
         bytes += member.size;
     }
@@ -93,14 +102,16 @@ static feedline_status check_members(const feedline_record *record, feedline_err
 static feedline_status tar_read(void *state, const feedline_record *record, feedline_sample *sample,
                                 feedline_error *error)
 {
-    TRY(check_members(record, error));
+    struct tar_sample members = tar_index_sample(record);
+    if (!members.key)
+        return damaged_index(error);
+    TRY(check_members(members, error));
     uint64_t start, size;
-    tar_extent(state, record, &start, &size);
+    find_span(members, &start, &size);
     const void *span;
     TRY(record_read(record, start, size, &span, error));
 
     /* Texts are copied, because the sample may outlive the shard's index. */
-    struct tar_sample members = tar_index_sample(record);
     sample_add(sample, KEY_FIELD, FEEDLINE_STRING, arena_text(sample->arena, members.key),
                strlen(members.key));
     for (struct tar_member member; tar_sample_next(&members, &member);) {
@@ -116,7 +127,7 @@ static feedline_status tar_read(void *state, const feedline_record *record, feed
 
 static void tar_describe(void *state, const feedline_record *record, char *text, size_t size)
 {
-    snprintf(text, size, "sample \"%s\"", tar_index_sample(record).key);
+    snprintf(text, size, "sample \"%s\"", tar_index_sample(record).key ?: "?");
 }
 
 const feedline_source tar_source = {

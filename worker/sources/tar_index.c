@@ -153,11 +153,40 @@ feedline_status tar_index_scan(void *state, feedline_file *file, feedline_index 
     return FEEDLINE_OK;
 }
 
+/* What follows the text, or NULL if it is not UTF-8 that ends before `end`. */
+static const char *pass_text(const char *text, const char *end)
+{
+    size_t length = strnlen(text, (size_t)(end - text));
+    return text + length < end && text_valid_utf8(text, length) == length ? text + length + 1 : NULL;
+}
+
+static bool members_are_sound(const char *at, const char *end, uint64_t file_size)
+{
+    for (const char *previous = ""; at < end;) {
+        const struct stored_place *place = (const void *)pass_text(at, end);
+        if (!place || (size_t)(end - (const char *)place) < sizeof *place || strcmp(previous, at) >= 0 ||
+            place->flaw > TAR_DUPLICATE || place->offset > file_size ||
+            place->size > file_size - place->offset)
+            return false;
+        previous = at;
+        at = (const char *)(place + 1);
+    }
+    return true;
+}
+
 struct tar_sample tar_index_sample(const feedline_record *record)
 {
     const uint64_t *table = record->index;
-    const char *index = record->index, *key = index + table[record->number];
-    return (struct tar_sample){key, key + strlen(key) + 1, index + table[record->number + 1]};
+    size_t table_room = record->index_size / sizeof *table;
+    if (record->number + 1 >= table_room)
+        return (struct tar_sample){0};
+    uint64_t from = table[record->number], to = table[record->number + 1];
+    if (from >= to || to > record->index_size)
+        return (struct tar_sample){0};
+    const char *key = (const char *)record->index + from, *end = key + (to - from),
+               *first = pass_text(key, end);
+    bool is_sound = first && first < end && members_are_sound(first, end, file_size(record->file));
+    return is_sound ? (struct tar_sample){key, first, end} : (struct tar_sample){0};
 }
 
 bool tar_sample_next(struct tar_sample *sample, struct tar_member *member)

@@ -13,6 +13,7 @@ struct tar_sample {
 MUST_USE feedline_status tar_index_scan(void *state, feedline_file *file, feedline_index *index,
                                         uint64_t *count, feedline_error *error);
 
+/* Has no key and no members if the index is damaged. */
 struct tar_sample tar_index_sample(const feedline_record *record);
 
 /* Gives the members in the order of their extensions, each with its extension as its name. */

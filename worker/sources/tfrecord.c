@@ -3,6 +3,7 @@
 #include "worker/engine/listing.h"
 #include "worker/engine/sample.h"
 #include "worker/engine/setup.h"
+#include "worker/sources/damaged_index.h"
 #include "worker/sources/offsets.h"
 #include "worker/sources/tfrecord_frames.h"
 
@@ -27,7 +28,8 @@ static feedline_status tfrecord_read(void *state, const feedline_record *record,
                                      feedline_error *error)
 {
     uint64_t offset, size;
-    offsets_extent(state, record, &offset, &size);
+    if (!offsets_find(record, &offset, &size))
+        return damaged_index(error);
     const void *frame;
     TRY(record_read(record, offset, tfrecord_bytes_to_check(size), &frame, error));
     TRY(tfrecord_check(frame, offset, size, error));

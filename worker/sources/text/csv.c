@@ -4,6 +4,7 @@
 #include "worker/ops/json_record.h"
 #include "worker/ops/json_tensor.h"
 #include "worker/ops/number.h"
+#include "worker/sources/damaged_index.h"
 #include "worker/sources/text/csv_header.h"
 #include "worker/sources/text/text_source.h"
 
@@ -162,10 +163,12 @@ static feedline_status csv_read(void *state, const feedline_record *record, feed
                                 feedline_error *error)
 {
     const struct csv *csv = state;
-    const struct csv_layout *layout = text_index_extra(record);
-    const struct encoding *encoding = &text_index_form(record)->encoding;
     struct text text;
     TRY(text_source_read(record, &text, error));
+    const struct csv_layout *layout = csv_layout_stored(text_index_extra(record), &csv->wanted.specs);
+    if (!layout)
+        return damaged_index(error);
+    const struct encoding *encoding = &text_index_form(record)->encoding;
     text = encoding_decode(encoding, text, sample->arena);
     AUTO(csv_row_free) struct csv_row row = {csv->wanted.quoting};
     csv_row_parse(&row, layout->dialect, text, sample->arena);

@@ -6,6 +6,7 @@
 #include <wctype.h>
 
 #include "common/limits.h"
+#include "worker/sources/damaged_index.h"
 
 enum { NO_BREAK_SPACE = 0xA0, BYTE_ORDER_MARK = 0xFEFF };
 
@@ -142,6 +143,7 @@ feedline_status csv_names_lay_out(const struct csv_names *names, const struct fi
     for (size_t i = 0; i < count; i++) {
         const char *name = specs->count ? specs->items[i].name : names->written[i];
         TRY(find_column(names, name, &taken[i].column, error));
+        named = MAX(named, taken[i].column + 1); /* a field of spaces takes a column with no name */
         taken[i].name_at = (uint32_t)text.count;
         if (!specs->count)
             VEC_APPEND(&text, name, strlen(name) + 1);
@@ -154,4 +156,24 @@ feedline_status csv_names_lay_out(const struct csv_names *names, const struct fi
     made->names_size = (uint32_t)text.count;
     memcpy(mempcpy(made->taken, taken, count * sizeof *taken), text.items, text.count);
     return FEEDLINE_OK;
+}
+
+const struct csv_layout *csv_layout_stored(struct text bytes, const struct field_specs *specs)
+{
+    const struct csv_layout *layout = (const void *)bytes.data;
+    if (bytes.size < sizeof *layout || bytes.size < csv_layout_size(layout) ||
+        layout->num_named > LIMIT_FIELDS || (specs->count && layout->num_taken != specs->count) ||
+        !stored_flag_is_sound(&layout->dialect.padded))
+        return NULL;
+    const char *names = csv_layout_names(layout);
+    size_t size = layout->names_size;
+    if (!size || names[size - 1] || text_valid_utf8(names, size) < size)
+        return NULL;
+    for (size_t i = 0; i < layout->num_taken; i++) {
+        struct csv_taken taken = layout->taken[i];
+        if (taken.column >= layout->num_named || taken.name_at >= size ||
+            (taken.name_at && names[taken.name_at - 1]))
+            return NULL;
+    }
+    return layout;
 }

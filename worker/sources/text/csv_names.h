@@ -26,6 +26,9 @@ static inline size_t csv_layout_size(const struct csv_layout *layout)
     return sizeof *layout + layout->num_taken * sizeof *layout->taken + layout->names_size;
 }
 
+/* The layout that an index holds for these fields, or NULL if it is damaged. */
+const struct csv_layout *csv_layout_stored(struct text bytes, const struct field_specs *specs);
+
 /* All of it lives in the arena. */
 struct csv_names {
     const char **written, **folded;

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "worker/sources/damaged_index.h"
 #include "worker/storage/storage.h"
 
 struct footer {
@@ -51,27 +52,56 @@ const struct text_form *text_index_form(const feedline_record *record)
     return &footer_of(record)->form;
 }
 
-const void *text_index_extra(const feedline_record *record)
+struct text text_index_extra(const feedline_record *record)
 {
-    return (const char *)footer_of(record) - footer_of(record)->extra_size;
+    size_t size = footer_of(record)->extra_size;
+    return (struct text){(const char *)footer_of(record) - size, size};
 }
 
 static const uint64_t *first_lines_of(const feedline_record *record)
 {
-    return (const uint64_t *)text_index_extra(record) - footer_of(record)->num_groups;
+    return (const uint64_t *)text_index_extra(record).data - footer_of(record)->num_groups;
+}
+
+static bool form_is_sound(const struct text_form *form)
+{
+    const struct encoding *encoding = &form->encoding;
+    return encoding->width > 0 && !encoding->name[sizeof encoding->name - 1] &&
+           stored_flag_is_sound(&encoding->big_endian) && stored_flag_is_sound(&encoding->is_utf8) &&
+           stored_flag_is_sound(&form->cr_ends_lines);
+}
+
+static bool footer_is_sound(const feedline_record *record)
+{
+    if (record->index_size < sizeof(struct footer) || record->index_size % sizeof(uint64_t))
+        return false;
+    const struct footer *footer = footer_of(record);
+    size_t room = record->index_size - sizeof *footer;
+    return footer->extra_size <= room && footer->extra_size % sizeof(uint64_t) == 0 &&
+           footer->num_groups <= (room - footer->extra_size) / sizeof(uint64_t) &&
+           record->number / OFFSETS_PER_GROUP < footer->num_groups && form_is_sound(&footer->form);
+}
+
+bool text_index_find(const feedline_record *record, uint64_t *offset, uint64_t *size)
+{
+    feedline_record in_offsets = *record;
+    in_offsets.index_size = footer_is_sound(record)
+                                ? (size_t)((const char *)first_lines_of(record) - (const char *)record->index)
+                                : 0;
+    return offsets_find(&in_offsets, offset, size);
 }
 
 void text_index_extent(void *state, const feedline_record *record, uint64_t *offset, uint64_t *size)
 {
-    feedline_record in_offsets = *record;
-    in_offsets.index_size = (size_t)((const char *)first_lines_of(record) - (const char *)record->index);
-    offsets_extent(state, &in_offsets, offset, size);
+    text_index_find(record, offset, size);
 }
 
 /* Counts from the group's first record, unless each of its records is one line. */
 static feedline_status find_line(const feedline_record *record, uint64_t *line, feedline_error *error)
 {
     uint64_t group = record->number / OFFSETS_PER_GROUP, offset, size;
+    if (!text_index_find(record, &offset, &size))
+        return damaged_index(error);
     const uint64_t *lines = first_lines_of(record) + group;
     *line = lines[0] + record->number % OFFSETS_PER_GROUP;
     if (group + 1 < footer_of(record)->num_groups && lines[1] - lines[0] == OFFSETS_PER_GROUP)
@@ -81,8 +111,7 @@ static feedline_status find_line(const feedline_record *record, uint64_t *line, 
     struct line_cursor cursor = {{record->file}, *text_index_form(record), {0, lines[0]}};
     feedline_record first = *record;
     first.number = group * OFFSETS_PER_GROUP;
-    text_index_extent(NULL, &first, &cursor.at.offset, &size);
-    text_index_extent(NULL, record, &offset, &size);
+    text_index_find(&first, &cursor.at.offset, &size);
     while (cursor.at.offset < offset)
         TRY(line_cursor_next(&cursor, NULL, error));
     *line = cursor.at.number;

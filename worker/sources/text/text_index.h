@@ -23,9 +23,12 @@ uint64_t text_index_finish(struct text_index_writer *writer, const struct line_c
 /* For AUTO. */
 void text_index_writer_free(struct text_index_writer *writer);
 
-/* These two last only as long as the record. The extra is aligned to 8 bytes. */
+/* As `offsets_find`. */
+bool text_index_find(const feedline_record *record, uint64_t *offset, uint64_t *size);
+
+/* Once the record has been found. These two last only as long as it does. The extra is aligned to 8 bytes. */
 const struct text_form *text_index_form(const feedline_record *record);
-const void *text_index_extra(const feedline_record *record);
+struct text text_index_extra(const feedline_record *record);
 
 /* A source's `extent` and `describe`. */
 void text_index_extent(void *state, const feedline_record *record, uint64_t *offset, uint64_t *size);

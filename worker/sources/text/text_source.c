@@ -1,6 +1,7 @@
 #include "worker/sources/text/text_source.h"
 
 #include "worker/engine/listing.h"
+#include "worker/sources/damaged_index.h"
 
 feedline_status text_source_init(struct text_source *source, feedline_setup *setup, feedline_error *error)
 {
@@ -41,7 +42,8 @@ feedline_status text_source_scan_lines(const struct text_source *source, bool ke
 feedline_status text_source_read(const feedline_record *record, struct text *raw, feedline_error *error)
 {
     uint64_t offset, size;
-    text_index_extent(NULL, record, &offset, &size);
+    if (!text_index_find(record, &offset, &size))
+        return damaged_index(error);
     raw->size = size;
     return record_read(record, offset, size, (const void **)&raw->data, error);
 }
@@ -49,9 +51,9 @@ feedline_status text_source_read(const feedline_record *record, struct text *raw
 feedline_status text_source_read_line(const feedline_record *record, feedline_sample *sample,
                                       struct text *line, feedline_error *error)
 {
-    const struct text_form *form = text_index_form(record);
     struct text raw;
     TRY(text_source_read(record, &raw, error));
+    const struct text_form *form = text_index_form(record);
     *line = encoding_decode(&form->encoding, line_first(form, raw).raw, sample->arena);
     size_t column;
     TRY_IN(encoding_check(&form->encoding, *line, &column, error), error, "column %zu", column);
