@@ -102,6 +102,13 @@ void *arena_alloc_chunk(struct arena *arena, size_t size)
     return arena->chunks->bytes;
 }
 
+void *arena_alloc_alone(struct arena *arena, size_t size)
+{
+    add_chunk(arena, size);
+    arena->room = 0;
+    return arena->next;
+}
+
 void *arena_zeroed(struct arena *arena, size_t count, size_t size)
 {
     return memset(arena_alloc(arena, count * size), 0, count * size);

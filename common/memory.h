@@ -82,10 +82,15 @@ struct arena {
 };
 
 ALLOCATES void *arena_alloc_chunk(struct arena *arena, size_t size);
+/* In a chunk of exactly that size, so that ASan sees an overrun. */
+ALLOCATES void *arena_alloc_alone(struct arena *arena, size_t size);
 
 /* Not zeroed, and aligned to 16 bytes. */
 ALLOCATES static inline void *arena_alloc(struct arena *arena, size_t size)
 {
+#ifdef FUZZING
+    return arena_alloc_alone(arena, size);
+#endif
     size = (size + 15) & ~(size_t)15;
     if (size >= arena->room)
         return arena_alloc_chunk(arena, size);

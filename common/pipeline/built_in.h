@@ -4,7 +4,7 @@
 
 #include "common/json.h"
 
-/* The caller releases it. */
+/* All threads share it, so it must not be changed. The caller releases it. */
 json_t *built_in_schema(void);
 
 /* `steps` is the schema's list of sources, whose `key` is "type", or of operators, whose key is "op". */

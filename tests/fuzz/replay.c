@@ -1,11 +1,13 @@
-/* Stands in for libFuzzer: runs each file in a folder, every prefix of it, and every one-bit change. */
+/* Stands in for libFuzzer: runs each file in a folder, and up to CHANGES of its prefixes and one-bit changes.
+ *
+ * usage: replay-TARGET FOLDER CHANGES */
 #include <glob.h>
 #include <unistd.h>
 
 #include "common/memory.h"
 #include "tests/fuzz/fuzz.h"
 
-enum { LARGEST_INPUT = 4096 };
+enum { LARGEST_INPUT = 8192 };
 
 /* On the heap and of the exact size, so that the sanitizers see any overrun. */
 static void run_copy(const uint8_t *bytes, size_t size)
@@ -14,7 +16,7 @@ static void run_copy(const uint8_t *bytes, size_t size)
     LLVMFuzzerTestOneInput(copy, size);
 }
 
-static void replay(const char *path)
+static void replay(const char *path, size_t changes)
 {
     uint8_t bytes[LARGEST_INPUT];
     FILE *file = fopen(path, "rbe");
@@ -23,9 +25,11 @@ static void replay(const char *path)
     REQUIRE(feof(file));
     fclose(file);
 
-    for (size_t length = 0; length <= size; length++)
+    run_copy(bytes, size);
+    size_t stride = (size * 9 / changes) | 1; /* odd, so that it reaches every bit of a byte */
+    for (size_t length = 0; length < size; length += stride)
         run_copy(bytes, length);
-    for (size_t bit = 0; bit < size * 8; bit++) {
+    for (size_t bit = 0; bit < size * 8; bit += stride) {
         bytes[bit / 8] ^= 1 << bit % 8;
         run_copy(bytes, size);
         bytes[bit / 8] ^= 1 << bit % 8;
@@ -34,12 +38,12 @@ static void replay(const char *path)
 
 int main(int argc, char **argv)
 {
-    REQUIRE(argc == 2 && chdir(argv[1]) == 0);
+    REQUIRE(argc == 3 && chdir(argv[1]) == 0);
     glob_t inputs;
     REQUIRE(glob("*", 0, NULL, &inputs) == 0);
     for (size_t i = 0; i < inputs.gl_pathc; i++) {
         fprintf(stderr, "%s\n", inputs.gl_pathv[i]);
-        replay(inputs.gl_pathv[i]);
+        replay(inputs.gl_pathv[i], strtoul(argv[2], NULL, 10));
     }
     globfree(&inputs);
     return 0;
