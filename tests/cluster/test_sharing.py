@@ -1,5 +1,8 @@
 """Trainers that read the same dataset and seed share the work, and each still gets its exact epoch."""
 
+import os
+from pathlib import Path
+
 import pytest
 from clusters import TROUBLE, batch, counting, pipeline, trouble, wait_until
 from stored import MIB, noise
@@ -81,3 +84,18 @@ def test_a_trainer_that_leaves_takes_nothing_with_it(cluster):
     dies.crash()
     assert len(leaves.rest()) == 5
     assert stays.rest() == cluster.digests(COSTLY, "--job", "alone")
+
+
+def test_a_worker_that_is_never_idle_lets_go_of_an_ended_jobs_files(cluster):
+    cluster.dispatcher()
+    worker = cluster.worker()
+    cluster.reader(counting(10**9), "--step-time", 600, "--prefetch", "1K").lines(1)
+    (cluster.folder / "brief.txt").write_text("one\ntwo\n")
+    assert len(cluster.read(pipeline({"type": "lines", "files": "brief.txt"}))) == 2
+
+    def open_files():
+        return [os.path.realpath(path) for path in Path(f"/proc/{worker.pid}/fd").iterdir()]
+
+    # While it is open, deleting it frees no space.
+    wait_until(lambda: str(cluster.folder / "brief.txt") not in open_files(), "the file to be closed")
+    assert cluster.worker_state(worker)["tasks"]

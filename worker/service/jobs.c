@@ -25,8 +25,9 @@ void job_release(struct job *job)
     job->idle_ms = clock_ms();
 }
 
-void jobs_expire(feedline_worker *worker, uint64_t since_ms)
+bool jobs_expire(feedline_worker *worker, uint64_t since_ms)
 {
+    unsigned before = HASH_COUNT(worker->jobs);
     struct job *job, *following;
     HASH_ITER (hh, worker->jobs, job, following) {
         if (job->references || job->idle_ms > since_ms)
@@ -37,6 +38,7 @@ void jobs_expire(feedline_worker *worker, uint64_t since_ms)
         pthread_mutex_destroy(&job->lock);
         free(job);
     }
+    return HASH_COUNT(worker->jobs) < before;
 }
 
 /* Whatever goes wrong with the dispatcher is no fault of the data, and may pass. */

@@ -110,8 +110,8 @@ void control_flush(feedline_worker *worker);
 /* jobs.c */
 struct job *job_acquire(feedline_worker *worker, uint64_t id);
 void job_release(struct job *job);
-/* Frees the jobs that nothing has used since then. */
-void jobs_expire(feedline_worker *worker, uint64_t since_ms);
+/* Frees the jobs that nothing has used since then, and says whether there were any. */
+bool jobs_expire(feedline_worker *worker, uint64_t since_ms);
 /* Compute threads. The job's plan, with its files as the dispatcher has pinned them. */
 MUST_USE feedline_status job_plan(struct job *job, struct plan **plan, feedline_error *error);
 /* Compute threads. A plan with the files as they are now, which the caller frees. */

@@ -63,7 +63,11 @@ void housekeeping_run(void *context)
     HASH_ITER (hh, worker->tasks, task, following)
         if (!worker->registered && !task->num_blocks && now_ms - task->used_ms >= untouched_ms)
             task_end(worker, task->iteration_id);
-    jobs_expire(worker, now_ms - LINGER_MS);
+    /* A worker that many jobs share may never be idle. */
+    if (jobs_expire(worker, now_ms - LINGER_MS)) {
+        storage_close_idle_files(worker->storage);
+        malloc_trim(0);
+    }
 
     if (buffer_trim(LINGER_MS) || worker->jobs) {
         housekeeping_start(worker);

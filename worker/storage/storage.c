@@ -92,12 +92,17 @@ void storage_cancel(struct storage *storage)
     storage->cancelled = true;
 }
 
+void storage_close_idle_files(struct storage *storage)
+{
+    table_drop_idle(storage->descriptors);
+}
+
 void storage_rest(struct storage *storage)
 {
     pieces_rest(storage->pieces);
     http_rest(storage->remote->http);
     table_drop_idle(storage->shards);
-    table_drop_idle(storage->descriptors);
+    storage_close_idle_files(storage);
 }
 
 void storage_stop(struct storage *storage)

@@ -26,7 +26,9 @@ MUST_USE feedline_status storage_start(const struct storage_options *options, st
                                        feedline_error *error);
 /* Makes slow calls in progress, such as scans and downloads, and all later ones fail soon. */
 void storage_cancel(struct storage *storage);
-/* Closes what is kept open only for speed. The worker calls it when its last job ends. */
+/* An open file keeps its space on the disk, also after its owner has deleted it. */
+void storage_close_idle_files(struct storage *storage);
+/* Closes all that is kept open only for speed. The worker calls it when its last job ends. */
 void storage_rest(struct storage *storage);
 void storage_stop(struct storage *storage);
 
