@@ -10,7 +10,8 @@ bool sequence_is_valid(const char *sequence)
     return digits > 0 && digits <= LIMIT_SEQUENCE_DIGITS && !sequence[digits];
 }
 
-int sequence_compare(const char *a, const char *b)
+/* Sequence numbers are too long for any integer. */
+static int sequence_compare(const char *a, const char *b)
 {
     size_t a_length = strlen(a), b_length = strlen(b);
     return a_length == b_length ? strcmp(a, b) : a_length < b_length ? -1 : 1;

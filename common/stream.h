@@ -31,8 +31,7 @@ static inline struct stream_position position_of(const struct bookmark *mark)
 
 bool sequence_is_valid(const char *sequence);
 
-/* As strcmp. Sequence numbers are too long for any integer. */
-int sequence_compare(const char *a, const char *b);
+/* As strcmp. */
 int position_compare(struct stream_position a, struct stream_position b);
 
 /* A source's `start` as milliseconds since 1970: 0 for the oldest record, and STREAM_LATEST for "latest". */

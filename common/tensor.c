@@ -45,6 +45,8 @@ struct shape_text shape_text(int32_t rank, const int64_t *shape)
     return out;
 }
 
+enum { FLOAT16_FRACTION_BITS = 10, BFLOAT16_FRACTION_BITS = 7 };
+
 /* Both 16-bit formats are IEEE 754 layouts that differ only in how they share out their bits. */
 static uint16_t narrow(double value, int fraction_bits)
 {
@@ -62,17 +64,7 @@ static uint16_t narrow(double value, int fraction_bits)
     return (uint16_t)(sign | (bits < infinity ? bits : infinity));
 }
 
-uint16_t float16_from(double value)
-{
-    return narrow(value, 10);
-}
-
-uint16_t bfloat16_from(double value)
-{
-    return narrow(value, 7);
-}
-
-float float16_to(uint16_t bits)
+static float float16_to(uint16_t bits)
 {
     int exponent = (bits >> 10) & 31, fraction = bits & 1023;
     float size = exponent ? scalbnf((float)(1024 + fraction), exponent - 25) : scalbnf((float)fraction, -24);
@@ -81,7 +73,7 @@ float float16_to(uint16_t bits)
     return bits & 0x8000 ? -size : size;
 }
 
-float bfloat16_to(uint16_t bits)
+static float bfloat16_to(uint16_t bits)
 {
     uint32_t wide = (uint32_t)bits << 16;
     float value;
@@ -134,9 +126,9 @@ bool item_store(feedline_dtype dtype, long double value, void *item)
 {
     union item bits = {0};
     if (dtype == FEEDLINE_FLOAT16)
-        bits.half = float16_from((double)value);
+        bits.half = narrow((double)value, FLOAT16_FRACTION_BITS);
     else if (dtype == FEEDLINE_BFLOAT16)
-        bits.half = bfloat16_from((double)value);
+        bits.half = narrow((double)value, BFLOAT16_FRACTION_BITS);
     else if (dtype == FEEDLINE_FLOAT32)
         bits.single = (float)value;
     else if (dtype == FEEDLINE_FLOAT64)

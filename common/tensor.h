@@ -53,15 +53,9 @@ struct shape_text {
 };
 struct shape_text shape_text(int32_t rank, const int64_t *shape);
 
-/* Both round to the nearest, ties to even. */
-uint16_t float16_from(double value);
-uint16_t bfloat16_from(double value);
-float float16_to(uint16_t bits);
-float bfloat16_to(uint16_t bits);
-
 /* One item of a numeric dtype, which need not be aligned. A long double holds every value of them all. */
 long double item_load(feedline_dtype dtype, const void *item);
 
 /* False, storing nothing, if an integer dtype cannot hold `value` exactly, or if a finite value would
- * become infinite. A bool takes 0 and 1. */
+ * become infinite. A bool takes 0 and 1. Floats round to the nearest, ties to even. */
 MUST_USE bool item_store(feedline_dtype dtype, long double value, void *item);
