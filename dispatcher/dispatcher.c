@@ -127,6 +127,8 @@ feedline_status dispatcher_start(const struct dispatcher_options *options, struc
     made->clock_offset_ms = clock_wall_ms() - clock_ms();
     made->wake_ms = NEVER_MS;
     made->machine = machine_new(&options->config, random_id(), now(made));
+    if (options->is_private)
+        machine_expect_no_latecomers(made->machine);
     made->clerk = (struct clerk){made->machine, made, store_changes, send_reply, log_note};
     made->loop = loop_start("dispatcher", settle, made);
     feedline_status status = start(made, options, error);

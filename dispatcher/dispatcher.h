@@ -18,6 +18,7 @@ struct dispatcher_options {
     const feedline_access *access;
     bool insecure;
     struct config config;
+    bool is_private; /* serves one trainer */
 };
 
 MUST_USE feedline_status dispatcher_start(const struct dispatcher_options *options,

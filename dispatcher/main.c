@@ -9,7 +9,7 @@
 struct values {
     const char *listen, *database, *http;
     double worker_timeout, retention;
-    bool insecure, export;
+    bool insecure, export, is_private;
 };
 
 #define AT(member) offsetof(struct values, member)
@@ -35,6 +35,7 @@ static const struct command command = {
             {"insecure", FLAG_SWITCH, AT(insecure), NULL,
              "listen beyond loopback without a token or mutual TLS"},
             {"export", FLAG_SWITCH, AT(export), NULL, "print the state in --db as JSON, and exit"},
+            {"private", FLAG_SWITCH, AT(is_private), NULL, NULL},
             {0},
         },
 };
@@ -84,6 +85,7 @@ int main(int argc, char **argv)
         .database = values.database,
         .access = &invocation.access,
         .insecure = values.insecure,
+        .is_private = values.is_private,
         .config = {clock_seconds_to_ms(values.worker_timeout), clock_seconds_to_ms(values.retention)},
     };
     feedline_error error;

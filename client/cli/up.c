@@ -124,6 +124,8 @@ static word_list dispatcher_command(const struct up *up)
     pass(&command, "db", up->db);
     pass(&command, "worker-timeout", up->worker_timeout);
     pass(&command, "http", up->http);
+    if (up->owner)
+        VEC_PUSH(&command, xstrdup("--private"));
     return command;
 }
 

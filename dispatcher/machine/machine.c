@@ -13,6 +13,11 @@ struct machine *machine_new(const struct config *config, uint64_t seed, uint64_t
     return machine;
 }
 
+void machine_expect_no_latecomers(struct machine *machine)
+{
+    machine->expects_no_latecomers = true;
+}
+
 void machine_free(struct machine *machine)
 {
     HASH_EACH (client, machine->clients)

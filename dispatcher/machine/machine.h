@@ -55,6 +55,9 @@ struct outbox {
 struct machine *machine_new(const struct config *config, uint64_t seed, uint64_t now_ms);
 void machine_free(struct machine *machine);
 
+/* Blocks are then freed as soon as the present clients have them. */
+void machine_expect_no_latecomers(struct machine *machine);
+
 /* Before any event: takes the stored rows, table by table. Deadlines start afresh. False if the row makes
  * no sense. */
 MUST_USE bool machine_restore(struct machine *machine, enum table table, const void *row);

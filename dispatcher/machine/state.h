@@ -225,6 +225,7 @@ struct client {
 
 struct machine {
     struct config config;
+    bool expects_no_latecomers;
     struct random ids;
     uint64_t now_ms, next_tick_ms;
     struct outbox outbox;

@@ -218,7 +218,8 @@ void units_sweep(struct machine *machine, struct iteration *iteration)
     DL_FOREACH (iteration->clients, client)
         if (client->link)
             passed = MIN(passed, client->frontier.position);
-    uint64_t linger_ms = job_is_worth_keeping(iteration->job) ? LINGER_MS : 0;
+    uint64_t linger_ms =
+        !machine->expects_no_latecomers && job_is_worth_keeping(iteration->job) ? LINGER_MS : 0;
 
     size_t kept = 0, at = 0;
     for (; at < iteration->units.count; at++) {

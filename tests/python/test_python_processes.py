@@ -5,8 +5,10 @@ import re
 import signal
 import sys
 import threading
+import time
 
 import feedline as fl
+import numpy as np
 import pytest
 from clusters import children_of, has_ended, wait_until
 
@@ -107,6 +109,18 @@ time.sleep(600)
     assert (number, threads) == ("8", "1") and "a worker's print" in trainer.log
     trainer.crash()
     wait_until(lambda: has_ended(int(worker)))
+
+
+def test_a_private_cluster_keeps_no_block_that_its_trainer_has_used():
+    def costly(sample):
+        time.sleep(0.003)
+        with open("/proc/self/status") as status:
+            shared_kib = int(re.search(r"RssShmem:\s+(\d+)", status.read())[1])
+        return {"bulk": np.ones(1 << 17, np.uint8), "shared_kib": shared_kib}
+
+    with fl.Loader(fl.range(512).map(costly).batch(8), workers=1, prefetch="4M") as loader:
+        peak_kib = max(batch["shared_kib"].max() for batch in loader)
+    assert 0 < peak_kib < 512 * 128 / 2
 
 
 def test_a_spawned_trainers_functions_travel(cluster):

@@ -200,7 +200,7 @@ typedef struct feedline_cluster_options {
 } feedline_cluster_options;
 
 /* Starts a dispatcher and workers on loopback under a token of their own. They end with this process,
- * however it ends. */
+ * however it ends. Its loaders share work only while they read the same part. */
 FEEDLINE_API feedline_status feedline_cluster_start(const feedline_cluster_options *options,
                                                     feedline_cluster **cluster, feedline_error *error);
 FEEDLINE_API const char *feedline_cluster_address(const feedline_cluster *cluster);
