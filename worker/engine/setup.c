@@ -91,6 +91,12 @@ void setup_remove(feedline_setup *setup, const char *name)
     VEC_REMOVE(&setup->fields->declared, at, 1);
 }
 
+void setup_clear_fields(feedline_setup *setup)
+{
+    setup->fields->declared.count = 0;
+    setup->fields->open = false;
+}
+
 void setup_open_fields(feedline_setup *setup, feedline_dtype dtype)
 {
     setup->fields->declared.count = 0;

@@ -41,6 +41,9 @@ void setup_open_fields(feedline_setup *setup, feedline_dtype dtype);
 void setup_changes_count(feedline_setup *setup);
 void setup_window(feedline_setup *setup, uint64_t positions);
 
+/* Forgets every field: samples now hold only those that are declared next. */
+void setup_clear_fields(feedline_setup *setup);
+
 void setup_declare_scalar(feedline_setup *setup, const char *name, feedline_dtype dtype);
 
 /* `setup_need`, for a field that must be one string or bytes value. */

@@ -39,8 +39,7 @@ static feedline_status pack_create(feedline_setup *setup, void **state, feedline
         return FAIL(error, FEEDLINE_INVALID, "it yields a field \"%s\" of its own\n  rename yours first",
                     packing->name);
 
-    setup->fields->open = false;
-    setup->fields->declared.count = 0;
+    setup_clear_fields(setup);
     setup_declare(setup, packing->name, &(feedline_field_type){type.dtype, 1, {length}});
     setup_declare(setup, "segment_ids", &(feedline_field_type){FEEDLINE_INT32, 1, {length}});
     setup_declare(setup, "positions", &(feedline_field_type){FEEDLINE_INT32, 1, {length}});

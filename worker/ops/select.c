@@ -12,8 +12,7 @@ static feedline_status select_create(feedline_setup *setup, void **state, feedli
         kept[i].name = json_string_value(json_array_get(names, i));
         TRY(setup_need(setup, kept[i].name, &kept[i].type, error));
     }
-    setup->fields->open = false;
-    setup->fields->declared.count = 0;
+    setup_clear_fields(setup);
     VEC_APPEND(&setup->fields->declared, kept, count);
     return FEEDLINE_OK;
 }

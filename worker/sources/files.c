@@ -5,8 +5,8 @@
 #include "worker/sources/whole_file.h"
 
 struct files {
+    struct whole_files whole;
     const json_t *patterns;
-    const feedline_listing *listing;
 };
 
 static feedline_status files_create(feedline_setup *setup, void **state, feedline_error *error)
@@ -30,27 +30,14 @@ static feedline_status files_open(void *state, const feedline_listing *listing, 
                                   feedline_error *error)
 {
     struct files *files = state;
-    files->listing = listing;
+    files->whole.listing = listing;
     return FEEDLINE_OK;
 }
 
 static feedline_status files_read(void *state, const feedline_record *record, feedline_sample *sample,
                                   feedline_error *error)
 {
-    const struct files *files = state;
-    return whole_file_read(files->listing, record, "data", sample, error);
-}
-
-static void files_prefetch(void *state, const feedline_record *record)
-{
-    const struct files *files = state;
-    whole_file_prefetch(files->listing, record);
-}
-
-static void files_describe(void *state, const feedline_record *record, char *text, size_t size)
-{
-    const struct files *files = state;
-    snprintf(text, size, "%s", listing_path(files->listing, record->number));
+    return whole_file_read(state, record, "data", sample, error);
 }
 
 const feedline_source files_source = {
@@ -60,6 +47,6 @@ const feedline_source files_source = {
     .list = files_list,
     .open = files_open,
     .read = files_read,
-    .prefetch = files_prefetch,
-    .describe = files_describe,
+    .prefetch = whole_file_prefetch,
+    .describe = whole_file_describe,
 };

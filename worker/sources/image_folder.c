@@ -14,9 +14,9 @@ static const char *const extensions[] = {".jpg", ".jpeg", ".png", ".webp", ".bmp
                                          ".ppm", ".pgm",  ".tif", ".tiff"};
 
 struct image_folder {
+    struct whole_files whole;
     const char *root; /* ends with a slash */
     size_t root_length;
-    const feedline_listing *listing;
     uint32_t *labels; /* of each file */
 };
 
@@ -26,7 +26,7 @@ static feedline_status folder_create(feedline_setup *setup, void **state, feedli
     size_t length = strlen(root);
     while (length > 0 && root[length - 1] == '/')
         length--;
-    struct image_folder folder = {arena_format(setup->arena, "%.*s/", (int)length, root), length + 1};
+    struct image_folder folder = {.root = arena_format(setup->arena, "%.*s/", (int)length, root), length + 1};
     setup_declare_scalar(setup, "path", FEEDLINE_STRING);
     setup_declare_scalar(setup, "image", FEEDLINE_BYTES);
     setup_declare_scalar(setup, "label", FEEDLINE_INT64);
@@ -153,7 +153,7 @@ static feedline_status folder_open(void *state, const feedline_listing *listing,
 {
     struct image_folder *folder = state;
     const struct file_info *files = listing->files.items;
-    folder->listing = listing;
+    folder->whole.listing = listing;
     folder->labels = arena_zeroed(listing->arena, listing->files.count, sizeof *folder->labels);
     for (size_t i = 1; i < listing->files.count; i++) {
         bool begins_class =
@@ -167,23 +167,11 @@ static feedline_status folder_read(void *state, const feedline_record *record, f
                                    feedline_error *error)
 {
     const struct image_folder *folder = state;
-    TRY(whole_file_read(folder->listing, record, "image", sample, error));
+    TRY(whole_file_read(&folder->whole, record, "image", sample, error));
     int64_t label = folder->labels[record->number];
     sample_add(sample, "label", FEEDLINE_INT64, arena_copy(sample->arena, &label, sizeof label),
                sizeof label);
     return FEEDLINE_OK;
-}
-
-static void folder_prefetch(void *state, const feedline_record *record)
-{
-    const struct image_folder *folder = state;
-    whole_file_prefetch(folder->listing, record);
-}
-
-static void folder_describe(void *state, const feedline_record *record, char *text, size_t size)
-{
-    const struct image_folder *folder = state;
-    snprintf(text, size, "%s", listing_path(folder->listing, record->number));
 }
 
 const feedline_source image_folder_source = {
@@ -193,6 +181,6 @@ const feedline_source image_folder_source = {
     .list = folder_list,
     .open = folder_open,
     .read = folder_read,
-    .prefetch = folder_prefetch,
-    .describe = folder_describe,
+    .prefetch = whole_file_prefetch,
+    .describe = whole_file_describe,
 };

@@ -1,15 +1,16 @@
 #include "worker/sources/whole_file.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
 #include "common/limits.h"
 #include "worker/engine/listing.h"
 #include "worker/engine/sample.h"
 
-feedline_status whole_file_read(const feedline_listing *listing, const feedline_record *record,
+feedline_status whole_file_read(const struct whole_files *files, const feedline_record *record,
                                 const char *name, feedline_sample *sample, feedline_error *error)
 {
-    const struct file_info *info = &listing->files.items[record->number];
+    const struct file_info *info = &files->listing->files.items[record->number];
     if (info->size > LIMIT_RECORD_BYTES)
         return FAIL(error, FEEDLINE_BAD_RECORD,
                     "the file has %" PRIu64 " bytes; a record's limit is %" PRIu64, info->size,
@@ -23,9 +24,16 @@ feedline_status whole_file_read(const feedline_listing *listing, const feedline_
     return FEEDLINE_OK;
 }
 
-void whole_file_prefetch(const feedline_listing *listing, const feedline_record *record)
+void whole_file_prefetch(void *state, const feedline_record *record)
 {
-    uint64_t size = listing->files.items[record->number].size;
+    const struct whole_files *files = state;
+    uint64_t size = files->listing->files.items[record->number].size;
     if (size <= LIMIT_RECORD_BYTES)
         record_prefetch_file(record, record->number, 0, size);
+}
+
+void whole_file_describe(void *state, const feedline_record *record, char *text, size_t size)
+{
+    const struct whole_files *files = state;
+    snprintf(text, size, "%s", listing_path(files->listing, record->number));
 }

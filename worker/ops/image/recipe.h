@@ -16,6 +16,9 @@ struct normalization {
     void *tables;      /* each holds what the 256 levels become */
 };
 
+void normalization_apply(const struct normalization *normalization, const uint8_t *levels, size_t num_pixels,
+                         size_t channels, uint8_t *into);
+
 struct recipe {
     struct deferred deferred;
     struct encoded_image file;                    /* the source, if it has a codec, */

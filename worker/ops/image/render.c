@@ -1,6 +1,5 @@
 /* Carries out a recipe: decode, resample, transpose, normalize. The last of those that it needs writes
  * straight into the field's place. */
-#include "common/tensor.h"
 #include "worker/ops/image/recipe.h"
 #include "worker/ops/image/resample.h"
 #include "worker/ops/image/scratch.h"
@@ -76,39 +75,6 @@ static feedline_status render_pixels(const struct recipe *recipe, void *into, st
     return FEEDLINE_OK;
 }
 
-/* Inlined for each item size, so that the copy is one move. */
-static inline void look_up(const uint8_t *levels, size_t count, size_t channels, const uint8_t *table,
-                           uint8_t *to, size_t step, size_t item_size)
-{
-#pragma GCC unroll 4
-    for (size_t i = 0; i < count; i++)
-        memcpy(to + i * step, table + levels[i * channels] * item_size, item_size);
-}
-
-static void normalize(const struct normalization *normalization, const uint8_t *levels, size_t num_pixels,
-                      size_t channels, uint8_t *into)
-{
-    enum { RUN = 1024 }; /* pixels that stay in the cache from one channel to the next */
-    size_t item_size = dtype_size(normalization->dtype);
-    size_t pixel_step = item_size * (normalization->channels_first ? 1 : channels);
-    size_t channel_step = item_size * (normalization->channels_first ? num_pixels : 1);
-    for (size_t pixel = 0; pixel < num_pixels; pixel += RUN) {
-        for (size_t channel = 0; channel < channels; channel++) {
-            const uint8_t *table = normalization->tables;
-            table += channel % normalization->num_tables * 256 * item_size;
-            const uint8_t *from = levels + pixel * channels + channel;
-            uint8_t *to = into + pixel * pixel_step + channel * channel_step;
-            size_t count = MIN(num_pixels - pixel, RUN);
-            if (item_size == 2)
-                look_up(from, count, channels, table, to, pixel_step, 2);
-            else if (item_size == 4)
-                look_up(from, count, channels, table, to, pixel_step, 4);
-            else
-                look_up(from, count, channels, table, to, pixel_step, 8);
-        }
-    }
-}
-
 feedline_status recipe_render(struct deferred *self, feedline_sample *sample, const feedline_tensor *tensor,
                               void *into, feedline_error *error)
 {
@@ -120,6 +86,6 @@ feedline_status recipe_render(struct deferred *self, feedline_sample *sample, co
     uint8_t *levels = arena_alloc(scratch, num_pixels_of(recipe) * pixel_size_of(recipe));
     TRY(render_pixels(recipe, levels, scratch, sample->meter, error));
     meter_switch(sample->meter, recipe->normalized_by);
-    normalize(recipe->normalization, levels, num_pixels_of(recipe), pixel_size_of(recipe), into);
+    normalization_apply(recipe->normalization, levels, num_pixels_of(recipe), pixel_size_of(recipe), into);
     return FEEDLINE_OK;
 }
