@@ -108,6 +108,7 @@ CASES = {
                 fields={"drink": {"dtype": "string"}, "price": {"dtype": "float64", "default": -1}},
                 columns=["drink", "price"],
                 delimiter=";",
+                quoting=False,
                 decimal=",",
                 missing=["n/a"],
                 encoding="latin-1",
