@@ -13,8 +13,6 @@
 #include "worker/jobserver/policy.h"
 #include "worker/jobserver/tokens.h"
 
-enum { QUEUE_NONE, QUEUE_URGENT, QUEUE_ORDINARY, NUM_QUEUES };
-
 /* What the keeper should be doing. */
 struct errand {
     bool acquire, release, join, finish;
@@ -29,7 +27,7 @@ struct pool {
     pthread_mutex_t mutex; /* for all that follows */
     pthread_cond_t wake_thread;
     struct policy policy;
-    struct pool_job *queues[NUM_QUEUES];
+    struct pool_job *queue;
     unsigned num_threads;
     VEC(pthread_t) retired; /* for the keeper to join */
     struct errand errand;   /* the one that the keeper knows of */
@@ -83,21 +81,15 @@ static void report(struct pool *pool, enum policy_event event)
     settle(pool);
 }
 
-static void enqueue(struct pool *pool, struct pool_job *job, int queue)
-{
-    job->queue = queue;
-    DL_APPEND(pool->queues[queue], job);
-}
-
 static void dequeue(struct pool *pool, struct pool_job *job)
 {
-    DL_DELETE(pool->queues[job->queue], job);
-    job->queue = QUEUE_NONE;
+    DL_DELETE(pool->queue, job);
+    job->queued = false;
 }
 
 static void run_next_job(struct pool *pool)
 {
-    struct pool_job *job = pool->queues[QUEUE_URGENT] ?: pool->queues[QUEUE_ORDINARY];
+    struct pool_job *job = pool->queue;
     void (*run)(struct pool_job *) = job->run;
     dequeue(pool, job);
     step(pool, POLICY_STARTED);
@@ -215,27 +207,19 @@ feedline_status pool_start(const struct pool_options *options, struct pool **poo
     return FEEDLINE_OK;
 }
 
-void pool_submit(struct pool *pool, struct pool_job *job, bool urgent)
+void pool_submit(struct pool *pool, struct pool_job *job)
 {
     LOCK(&pool->mutex);
-    enqueue(pool, job, urgent ? QUEUE_URGENT : QUEUE_ORDINARY);
+    job->queued = true;
+    DL_APPEND(pool->queue, job);
     step(pool, POLICY_SUBMITTED);
     settle(pool);
-}
-
-void pool_hurry(struct pool *pool, struct pool_job *job)
-{
-    LOCK(&pool->mutex);
-    if (job->queue != QUEUE_ORDINARY)
-        return;
-    dequeue(pool, job);
-    enqueue(pool, job, QUEUE_URGENT);
 }
 
 bool pool_cancel(struct pool *pool, struct pool_job *job)
 {
     LOCK(&pool->mutex);
-    if (job->queue == QUEUE_NONE)
+    if (!job->queued)
         return false;
     dequeue(pool, job);
     step(pool, POLICY_WITHDRAWN);

@@ -10,7 +10,7 @@ struct pool;
  * pool does not touch it once `run` has started. */
 struct pool_job {
     void (*run)(struct pool_job *job);
-    int queue; /* the pool's own, as are the links */
+    bool queued; /* the pool's own, as are the links */
     struct pool_job *prev, *next;
 };
 
@@ -24,12 +24,9 @@ struct pool_options {
 MUST_USE feedline_status pool_start(const struct pool_options *options, struct pool **pool,
                                     feedline_error *error);
 
-/* Jobs start in the order submitted, urgent ones first. There may be only one slot, so a job must never
- * wait for one that has not started. */
-void pool_submit(struct pool *pool, struct pool_job *job, bool urgent);
-
-/* Makes a job urgent if it has not started. */
-void pool_hurry(struct pool *pool, struct pool_job *job);
+/* Jobs start in the order submitted. There may be only one slot, so a job must never wait for one that has
+ * not started. */
+void pool_submit(struct pool *pool, struct pool_job *job);
 
 /* True if the job had not started, and now never will. */
 bool pool_cancel(struct pool *pool, struct pool_job *job);

@@ -203,7 +203,7 @@ static struct held_block *ensure(feedline_worker *worker, const struct task_info
     task->num_blocks++;
     worker->expected_bytes += block->bytes;
     blocks_evict(worker, NEVER_MS);
-    work_submit(worker, &block->work, task->job->id, false);
+    work_submit(worker, &block->work, task->job->id);
     scout_start(worker, info, split, block->submitted_ns);
     return block;
 }

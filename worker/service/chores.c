@@ -66,5 +66,5 @@ void chore_start(feedline_worker *worker, const struct chore *chore)
     self->work.compute = compute;
     self->work.finish = finish;
     message_copy(&chore_type, chore, &self->arena, &self->chore);
-    work_submit(worker, &self->work, chore->job_id, false);
+    work_submit(worker, &self->work, chore->job_id);
 }

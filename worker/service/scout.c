@@ -36,5 +36,5 @@ void scout_start(feedline_worker *worker, const struct task_info *task, const st
     scout->work = (struct work){.pool = worker->scouts, .compute = compute, .finish = finish};
     scout->request = (struct run_request){.epoch = task->epoch, .split = *split};
     scout->submitted_ns = submitted_ns;
-    work_submit(worker, &scout->work, task->job_id, false);
+    work_submit(worker, &scout->work, task->job_id);
 }

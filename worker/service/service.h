@@ -118,7 +118,7 @@ MUST_USE feedline_status job_plan(struct job *job, struct plan **plan, feedline_
 MUST_USE feedline_status job_plan_afresh(struct job *job, struct plan **plan, feedline_error *error);
 
 /* work.c */
-void work_submit(feedline_worker *worker, struct work *work, uint64_t job_id, bool urgent);
+void work_submit(feedline_worker *worker, struct work *work, uint64_t job_id);
 /* `finish` still runs, later, with FEEDLINE_CANCELLED or with what was computed. */
 void work_cancel(struct work *work);
 

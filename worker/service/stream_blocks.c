@@ -132,5 +132,5 @@ void stream_compute(struct stream_request *request, uint64_t job_id, struct page
     self->records = page->content.records.items + first;
     self->count = count;
     page->references++;
-    work_submit(request->worker, &self->work, job_id, false);
+    work_submit(request->worker, &self->work, job_id);
 }

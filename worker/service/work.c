@@ -19,7 +19,7 @@ static void run(struct pool_job *queued)
     loop_post(work->worker->loop, finish, work);
 }
 
-void work_submit(feedline_worker *worker, struct work *work, uint64_t job_id, bool urgent)
+void work_submit(feedline_worker *worker, struct work *work, uint64_t job_id)
 {
     work->queued.run = run;
     work->worker = worker;
@@ -27,7 +27,7 @@ void work_submit(feedline_worker *worker, struct work *work, uint64_t job_id, bo
     DL_APPEND(worker->works, work);
     work->pool = work->pool ? work->pool : worker->pool;
     worker->num_works += work->pool == worker->pool;
-    pool_submit(work->pool, &work->queued, urgent);
+    pool_submit(work->pool, &work->queued);
 }
 
 void work_cancel(struct work *work)

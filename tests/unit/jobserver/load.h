@@ -45,7 +45,7 @@ static inline void load_run(struct pool_job *job)
         sem_wait(&load->may_finish);
     load->running--;
     if (load->repeating)
-        pool_submit(load->pool, job, false);
+        pool_submit(load->pool, job);
 }
 
 static inline void load_start(struct load *load, struct pool_options options)
@@ -56,12 +56,12 @@ static inline void load_start(struct load *load, struct pool_options options)
     cr_assert_eq(pool_start(&options, &load->pool, &error), FEEDLINE_OK, "%s", error.message);
 }
 
-static inline void load_submit(struct load *load, int count, bool urgent)
+static inline void load_submit(struct load *load, int count)
 {
     for (int i = 0; i < count; i++) {
         struct load_job *job = &load->jobs[load->submitted++];
         *job = (struct load_job){{.run = load_run}, load};
-        pool_submit(load->pool, &job->job, urgent);
+        pool_submit(load->pool, &job->job);
     }
 }
 

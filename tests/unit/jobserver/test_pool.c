@@ -24,22 +24,19 @@ static int num_compute_threads(void)
     return count;
 }
 
-Test(pool, starts_urgent_jobs_first_and_cancelled_ones_never)
+Test(pool, starts_jobs_in_order_and_cancelled_ones_never)
 {
     struct load load;
     load_start(&load, (struct pool_options){.threads = 1, .jobserver = "none"});
-    load_submit(&load, 5, false);
+    load_submit(&load, 5);
     EVENTUALLY(load.running == 1);
-    load_submit(&load, 1, true);
-    pool_hurry(load.pool, &load.jobs[3].job);
-    pool_hurry(load.pool, &load.jobs[5].job);
-    pool_hurry(load.pool, &load.jobs[0].job);
+    load_submit(&load, 1);
     cr_assert(pool_cancel(load.pool, &load.jobs[2].job));
     cr_assert_not(pool_cancel(load.pool, &load.jobs[2].job));
     cr_assert_not(pool_cancel(load.pool, &load.jobs[0].job));
     load_stop(&load);
 
-    const int expected[] = {0, 5, 3, 1, 4};
+    const int expected[] = {0, 1, 3, 4, 5};
     cr_assert_eq(load.started, 5);
     cr_assert_arr_eq(load.order, expected, sizeof expected);
 }
@@ -50,7 +47,7 @@ Test(pool, has_threads_only_while_there_is_work)
     load_start(&load, (struct pool_options){.threads = 3, .jobserver = "none", .resize_debounce_ms = 20});
     for (int round = 0; round < 2; round++) {
         EVENTUALLY(num_compute_threads() == 0);
-        load_submit(&load, 5, false);
+        load_submit(&load, 5);
         EVENTUALLY(load.running == 3);
         cr_assert_eq(num_compute_threads(), 3);
         load_finish(&load, 5);
@@ -77,9 +74,9 @@ Test(pool, logs_each_change)
     struct load load;
     load_start(&load, (struct pool_options){.threads = 1, .jobserver = "none", .event_log = path});
     unlink(path);
-    load_submit(&load, 1, false);
+    load_submit(&load, 1);
     EVENTUALLY(load.running == 1);
-    load_submit(&load, 1, false);
+    load_submit(&load, 1);
     load_stop(&load);
 
     /* The slot is never free between the two jobs. */

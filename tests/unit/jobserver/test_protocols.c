@@ -97,7 +97,7 @@ static void join(struct load *load, unsigned threads, uint64_t debounce_ms)
 static void keep_busy(struct load *load)
 {
     load->repeating = true;
-    load_submit(load, 6, false);
+    load_submit(load, 6);
 }
 
 /* The first `count` kinds. */
@@ -120,7 +120,7 @@ TEST_KINDS(runs_a_job_for_each_token_and_one, NUM_KINDS)
     struct load load;
     join(&load, 8, 10);
     cr_assert_eq(free_tokens(), 2);
-    load_submit(&load, 6, false);
+    load_submit(&load, 6);
     EVENTUALLY(load.running == 3 && free_tokens() == 0);
     usleep(20000);
     cr_assert_eq(load.started, 3);
@@ -134,7 +134,7 @@ TEST_KINDS(keeps_spare_tokens_until_it_stops, NUM_KINDS)
     make_server(*kind, 3);
     struct load load;
     join(&load, 3, 3600000);
-    load_submit(&load, 3, false);
+    load_submit(&load, 3);
     EVENTUALLY(load.running == 3);
     load_finish(&load, 3);
     EVENTUALLY(load.running == 0);
@@ -149,14 +149,14 @@ TEST_KINDS(loses_no_token_to_a_cancelled_wait, NUM_KINDS)
     struct load loads[2];
     for (int i = 0; i < 2; i++) {
         join(&loads[i], 4, 0);
-        load_submit(&loads[i], 1, false);
+        load_submit(&loads[i], 1);
         EVENTUALLY(loads[i].running == 1);
     }
     struct random random = {*kind};
     for (int round = 0; round < 200; round++) {
         struct load *load = &loads[random_below(&random, 2)];
         int finished = load->started + 1;
-        load_submit(load, 1, false);
+        load_submit(load, 1);
         usleep((unsigned)random_below(&random, 300));
         if (!pool_cancel(load->pool, &load->jobs[--load->submitted].job)) {
             EVENTUALLY(load->started == finished && load->running == 2);
@@ -178,7 +178,7 @@ TEST_KINDS(lets_a_newcomer_in, HOSTED + 1)
     keep_busy(&first);
     EVENTUALLY(free_tokens() == 0);
     join(&second, 5, 1000);
-    load_submit(&second, 2, false);
+    load_submit(&second, 2);
     EVENTUALLY(second.running == 2);
     load_stop(&second);
     load_stop(&first);
@@ -216,7 +216,7 @@ Test(protocols, gives_make_its_own_bytes_and_leaves_its_pipe_blocking)
     make_server(MAKE_PIPE, 3);
     struct load load;
     join(&load, 4, 1000);
-    load_submit(&load, 4, false);
+    load_submit(&load, 4);
     EVENTUALLY(load.running == 4);
     load_stop(&load);
     char bytes[4];
