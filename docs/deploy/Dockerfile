@@ -13,8 +13,7 @@ RUN apt-get update && apt-get install --yes --no-install-recommends \
         libwebpdemux2 libxxhash0 libzstd1 zlib1g \
     && rm -r /var/lib/apt/lists/* \
     && useradd --uid 10001 --create-home feedline
-COPY --from=build /stage/usr/local/bin /usr/local/bin
-COPY --from=build /stage/usr/local/lib /usr/local/lib
+COPY --from=build /stage/usr/local /usr/local
 # A number, which Kubernetes can tell is not root's.
 USER 10001
 CMD ["feedline", "--help"]

@@ -169,7 +169,7 @@ def test_systemd_has_no_complaint_and_the_units_flags_exist(prefix, tmp_path, na
 def test_the_image_has_a_package_for_each_library(prefix):
     if "VERSION_CODENAME=bookworm" not in Path("/etc/os-release").read_text():
         pytest.skip("the packages' names are Debian 12's")
-    binaries = [*prefix.glob("bin/*"), *prefix.glob("lib/**/*.so")]
+    binaries = [*prefix.glob("bin/*"), *prefix.glob("lib*/**/*.so")]
     needed = set(re.findall(r"NEEDED +(?!libfeedline)(\S+)", output_of("objdump", "-p", *binaries)))
     packages = re.findall(r"\b(?:lib|zlib)[\w.-]+(?= )", (DEPLOY / "Dockerfile").read_text())
     files = output_of("dpkg-query", "--listfiles", "libc6", *packages).split()
