@@ -3,6 +3,15 @@ if not criterion.found()
   subdir_done()
 endif
 
+subdir('support')
+if get_option('b_sanitize') == 'thread' # Criterion cannot start under it, and the rest has one thread
+  subdir_done()
+endif
+
+if meson.is_cross_build()
+  criterion = declare_dependency(dependencies: criterion, sources: 'arm64/emulated_exec.c')
+endif
+
 # Each entry is [name, sources, dependencies].
 unit_suites = []
 foreach area : ['cli', 'core', 'formats', 'image', 'jobserver', 'net', 'pipeline', 'storage']
@@ -18,4 +27,3 @@ endforeach
 subdir('bench')
 subdir('fuzz')
 subdir('simulation')
-subdir('support')

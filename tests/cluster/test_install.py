@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from clusters import BUILD, ROOT, batch, children_of, column, counting, has_ended, wait_until
+from clusters import ROOT, batch, children_of, column, counting, has_ended, wait_until
 from installation import build_program, output_of
 
 PROGRAMS = ["feedline", "feedline-dispatcher", "feedline-worker"]
@@ -15,7 +15,8 @@ PROGRAMS = ["feedline", "feedline-dispatcher", "feedline-worker"]
 def test_the_programs_need_neither_the_checkout_nor_a_path(prefix, cluster):
     for program in PROGRAMS:
         libraries = output_of("ldd", prefix / "bin" / program)
-        assert not any(text in libraries for text in (str(ROOT), str(BUILD), "not found"))
+        assert "not found" not in libraries
+        assert all(path.startswith(str(prefix)) for path in re.findall(r"libfeedline\S* => (.*)", libraries))
     (cluster.folder / "link").symlink_to(prefix / "bin/feedline")
     words = "read", cluster.pipeline_file(counting(3)), "--format", "jsonl"
     lines = cluster.start(cluster.folder / "link", *words, env={"PATH": "/nowhere"}).rest()

@@ -4,12 +4,10 @@ import json
 import os
 import subprocess
 from itertools import pairwise
-from pathlib import Path
 
 import numpy as np
 import pytest
-
-BUILD = Path(os.environ.get("FEEDLINE_BUILD", Path(__file__).parents[2] / "build")).resolve()
+from clusters import BUILD, EMULATOR
 
 
 def decode(tensor):
@@ -36,14 +34,14 @@ class Engine:
 
     def __init__(self, folder):
         self.folder = folder
-        self.program = BUILD / "tests/support/run_pipeline"
         self.trouble = BUILD / "tests/support/trouble.so"
+        self.program = [*EMULATOR, BUILD / "tests/support/run_pipeline"]
         self.env = os.environ | {"XDG_CACHE_HOME": str(folder / "cache")}
 
     def process(self, source, *ops, on_error="fail", split=64, seed=0, epoch=0, env=None, **options):
         path = self.folder / "pipeline.json"
         path.write_text(json.dumps({"source": source, "ops": ops, "on_error": on_error}))
-        command = [self.program, path, split, seed, epoch, *(f"{k}={v}" for k, v in options.items())]
+        command = [*self.program, path, split, seed, epoch, *(f"{k}={v}" for k, v in options.items())]
         done = subprocess.run(
             [*map(str, command)], capture_output=True, text=True, env=self.env | (env or {}), timeout=120
         )

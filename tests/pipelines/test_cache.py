@@ -24,7 +24,7 @@ def neighbour(run):
     def start(source):
         path = run.folder / f"neighbour-{len(started)}.json"
         path.write_text(json.dumps({"source": source}))
-        command = [run.program, path, "64", "0", "0", "quiet"]
+        command = [*run.program, path, "64", "0", "0", "quiet"]
         started.append(subprocess.Popen(command, env=run.env, stdout=subprocess.DEVNULL))
         return started[-1]
 

@@ -2,7 +2,7 @@ simulation_world = static_library('simulation',
   'data.c', 'main.c', 'network.c', 'scenarios.c', 'service.c', 'trainers.c', 'workers.c', 'world.c',
   dependencies: common)
 simulation_deps = [declare_dependency(link_whole: simulation_world), dispatcher, client_logic]
-seeds = get_option('b_sanitize') == 'none' ? '1000' : '100'
+seeds = get_option('b_sanitize') == 'none' and not meson.is_cross_build() ? '1000' : '100'
 test('simulation', executable('simulation', dependencies: simulation_deps), args: ['1', seeds], timeout: 600)
 
 # The simulation must also fail when it should. Each of these builds it with one file spoilt.

@@ -12,6 +12,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("FEEDLINE_BUILD", ROOT / "build")).resolve()
+EMULATOR = os.environ.get("FEEDLINE_EMULATOR", "").split()  # for a build for another CPU
 PROGRAM_FOLDERS = [BUILD / "client/cli", BUILD / "dispatcher", BUILD / "worker"]
 TROUBLE = "--plugin", BUILD / "tests/support/trouble.so"
 
@@ -164,6 +165,8 @@ class Cluster:
     def start(self, *command, env=None, **options):
         log_path = self.folder / f"{len(self.programs)}-{Path(command[0]).name}.log"
         options = {"cwd": self.folder, "env": self.env | (env or {})} | options
+        if EMULATOR and str(command[0]).startswith("feedline"):
+            command = *EMULATOR, BUILD / "bin" / command[0], *command[1:]
         self.programs.append(Program(command, log_path, **options))
         return self.programs[-1]
 
