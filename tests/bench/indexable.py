@@ -1,6 +1,6 @@
 """Races `from_indexable` against PyTorch's DataLoader, on the same datasets, transforms and cores.
 
-    python tests/bench/indexable.py [--photos FOLDER] [--seconds 9] [--rounds 3]
+    python tests/bench/indexable.py [--photos FOLDER] [--seconds 5] [--rounds 3]
 
 It needs torch, torchvision and feedline. Each trial is a process of its own, and the two take turns.
 The last line printed is JSON.
@@ -99,7 +99,7 @@ def trial(loader, seconds):
     torch.set_num_threads(1)
     stream = batches(loader)
     next(stream)
-    for span in (seconds * 2 / 3, seconds):  # the first lets every worker start, and get its memory
+    for span in (2, seconds):  # the first lets every worker start
         count, cpu, start = 0, cpu_seconds(os.getpid()), time.perf_counter()
         while (elapsed := time.perf_counter() - start) < span:
             images, labels = next(stream)
@@ -138,7 +138,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--photos", type=Path, help="a folder of JPEGs; by default they are synthetic")
     parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
-    parser.add_argument("--seconds", type=float, default=9)
+    parser.add_argument("--seconds", type=float, default=5)
     parser.add_argument("--rounds", type=int, default=3)
     flags = parser.parse_args()
     warnings.filterwarnings("ignore", "This DataLoader will create")

@@ -46,6 +46,30 @@ with fl.Loader(fl.range(1).map(stuck), workers=1) as loader:
     assert "KeyboardInterrupt" in trainer.complaint(-signal.SIGINT) and has_ended(int(worker))
 
 
+def test_ctrl_c_ends_the_wait_for_a_private_cluster_to_start(cluster):
+    (cluster.folder / "slow").mkdir()
+    (cluster.folder / "slow/sitecustomize.py").write_text(
+        "import os, time; print('stuck in', os.getpid(), flush=True); time.sleep(600)"
+    )
+    trainer = cluster.script(
+        "import os; os.environ['PYTHONPATH'] = 'slow'; fl.Loader(fl.range(1).map(print))"
+    )
+    worker = wait_until(lambda: re.search(r"stuck in (\d+)\n", trainer.log))[1]
+    trainer.send_signal(signal.SIGINT)
+    assert "KeyboardInterrupt" in trainer.complaint(-signal.SIGINT)
+    wait_until(lambda: has_ended(int(worker)))
+
+
+def test_a_daemon_thread_that_still_reads_ends_quietly_with_the_interpreter(cluster):
+    trainer = cluster.script("""
+import threading
+loader, reads = fl.Loader(fl.range(10**12).batch(1000)), threading.Event()
+threading.Thread(target=lambda: any(reads.set() for batch in loader), daemon=True).start()
+reads.wait()
+""")
+    assert trainer.rest() == [] and "Traceback" not in trainer.log
+
+
 def test_a_signal_that_lands_on_a_thread_of_user_code_drains_the_worker(cluster):
     def interrupt(sample):
         signal.pthread_kill(threading.get_ident(), signal.SIGTERM)

@@ -3,7 +3,9 @@
 import contextlib
 import importlib.util
 import os
-from collections.abc import Iterator, Mapping
+import queue
+import threading
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from _feedline_programs import PROGRAMS, missing_libraries
@@ -60,6 +62,24 @@ def _steps_of(pipeline: Mapping[str, Any]) -> Iterator[Mapping[str, Any]]:
     yield from pipeline.get("ops", ())
 
 
+def _interruptibly(start: Callable[[], core.Cluster]) -> core.Cluster:
+    """Python workers may take seconds to start. A cluster that nobody awaits any more stops by itself."""
+    if threading.current_thread() is not threading.main_thread():
+        return start()
+    outcome: queue.SimpleQueue[core.Cluster | Exception] = queue.SimpleQueue()
+
+    def run() -> None:
+        try:
+            outcome.put(start())
+        except Exception as error:
+            outcome.put(error)
+
+    threading.Thread(target=run, name="feedline-start", daemon=True).start()
+    if isinstance(started := outcome.get(), Exception):
+        raise started
+    return started
+
+
 def _start(pipeline: Mapping[str, Any], workers: int | None, plugins: tuple[bytes, ...]) -> core.Cluster:
     names = {step.get("op") or step["type"] for step in _steps_of(pipeline)}
     if "parquet" in names and not importlib.util.find_spec("pyarrow"):
@@ -70,7 +90,8 @@ def _start(pipeline: Mapping[str, Any], workers: int | None, plugins: tuple[byte
         workers = workers or min(share, _MOST_PROCESSES_UNASKED)
         command = process_command(supervisor=0, any_code=True)
     try:
-        return core.Cluster(os.fsencode(PROGRAMS), workers or 0, plugins, tuple(map(os.fsencode, command)))
+        words = tuple(map(os.fsencode, command))
+        return _interruptibly(lambda: core.Cluster(os.fsencode(PROGRAMS), workers or 0, plugins, words))
     except Error as error:
         if message := missing_libraries("feedline-dispatcher", "feedline-worker"):
             raise Error(message) from error

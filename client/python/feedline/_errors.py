@@ -2,6 +2,7 @@
 
 import logging
 import os
+import threading
 import traceback
 
 from . import _catalogue
@@ -70,7 +71,10 @@ for _kind in (Error, *_BY_STATUS.values()):
     _kind.__module__ = "feedline"  # as tracebacks should spell it
 
 
-def from_status(status: int, message: bytes) -> Error:
+def from_status(status: int, message: bytes) -> BaseException:
+    is_exiting = not threading.main_thread().is_alive()
+    if status == CancelledError._status and is_exiting and threading.current_thread().daemon:
+        return SystemExit()  # the exit has closed its loader, which deserves no traceback
     return _BY_STATUS.get(status, Error)(_catalogue.explain(message.decode(errors="replace")))
 
 
