@@ -27,7 +27,7 @@ struct link {
     struct inbox inbox;
     struct outbox outbox;
     struct outbox early; /* calls that wait for the greeting */
-    bool is_sending, flush_is_posted;
+    bool is_sending, flush_is_posted, has_probed;
 
     struct loop_timer timer;
     uint64_t silence_ms;
@@ -131,25 +131,37 @@ static void refuse(struct link *link, const feedline_error *error)
              &(struct fault){error->status, error->message});
 }
 
-/* A TLS server hangs up on a plain greeting, and so does one that is going down. Only the first will go
- * on to show a certificate. */
-static void probe_for_tls(struct link *link)
+/* A TLS server hangs up on a plain greeting, and so does one that is going down. A probe by TLS fails in the
+ * handshake on the first, but also on the plain server that replaces the second. So only another hang-up
+ * after that settles it. */
+static void dial_again(struct link *link, enum link_state state)
 {
     stream_close(link->stream);
     outbox_free(&link->outbox);
     inbox_free(&link->inbox);
     link->is_sending = false;
-    link->state = LINK_PROBING;
-    link->stream =
-        stream_dial(link->options.loop, link->address, link->options.access, true, &stream_events, link);
+    link->state = state;
+    link->stream = stream_dial(link->options.loop, link->address, link->options.access, state == LINK_PROBING,
+                               &stream_events, link);
+}
+
+static bool is_in_tls(int failure)
+{
+    return failure == NNG_EPEERAUTH || failure == NNG_ECRYPTO || failure == NNG_EPROTO;
+}
+
+static bool awaits_plain_hello(const struct link *link)
+{
+    return link->state == LINK_GREETING && link->address && !access_uses_tls(link->options.access) &&
+           !link->greeting.has_hello;
 }
 
 static void explain_failure(const struct link *link, int failure, feedline_error *error)
 {
-    bool in_tls = failure == NNG_EPEERAUTH || failure == NNG_ECRYPTO || failure == NNG_EPROTO;
+    bool in_tls = is_in_tls(failure);
     /* nng 1.5 has one error for a rejected certificate and for bytes that are not TLS. */
     bool rejected = in_tls && link->state == LINK_GREETING && !stream_peer_is_certified(link->stream);
-    if (link->state == LINK_PROBING && in_tls)
+    if (awaits_plain_hello(link))
         error_set(error, FEEDLINE_DENIED, "it requires TLS, and no certificate was given (--tls-ca)");
     else if (rejected && link->address)
         error_set(error, FEEDLINE_DENIED,
@@ -167,9 +179,13 @@ static void explain_failure(const struct link *link, int failure, feedline_error
 static void on_failure(void *owner, int failure)
 {
     struct link *link = owner;
-    if (link->state == LINK_GREETING && link->address && !access_uses_tls(link->options.access) &&
-        !link->greeting.has_hello) {
-        probe_for_tls(link);
+    if (awaits_plain_hello(link) && !link->has_probed) {
+        link->has_probed = true;
+        dial_again(link, LINK_PROBING);
+        return;
+    }
+    if (link->state == LINK_PROBING && is_in_tls(failure)) {
+        dial_again(link, LINK_DIALING);
         return;
     }
     feedline_error error;

@@ -148,3 +148,21 @@ def test_unusable_files_are_named_at_the_start(cluster, tls):
         assert complaint in cluster.start("feedline-dispatcher", "--listen", "127.0.0.1:0", *flags).complaint(
             2
         )
+
+
+def test_a_dispatcher_that_restarts_during_a_greeting_is_not_taken_for_one_with_tls(cluster):
+    class Restarting(Wiretap):
+        has_hung_up = False
+
+        def _relay(self, caller):
+            if self.has_hung_up:
+                super()._relay(caller)
+            self.has_hung_up = True
+            caller.close()
+
+    with Restarting() as tap:
+        cluster.address = tap.behind
+        cluster.dispatcher()
+        cluster.worker()
+        cluster.address = f"127.0.0.1:{tap.port}"
+        assert column(cluster.read(counting(3))) == [0, 1, 2]
