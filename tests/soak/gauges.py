@@ -12,7 +12,8 @@ CACHE_BYTES = 2 * MIB
 
 # How far the median of a run's last quarter may be above that of its second. The first is for warming up.
 ALLOWANCES = {
-    "memory": 3 * MIB,
+    "memory": 512 * KIB,
+    "worker memory": 3 * MIB,  # which has caches, and varies with its jobs
     "mappings": 24,
     "descriptors": 12,
     "threads": 2,
