@@ -88,6 +88,7 @@ def pages(stage):
     yield from keys(json.loads(fetch(f"{url}/status")[2]), "key status")
     yield from keys(json.loads(fetch(f"{url}/export")[2]), "key export")
     yield from keys(stage.worker_state(worker), "key worker_export")
+    yield from keys(json.loads("".join(stage.feedline("describe", counting(3)).rest())), "key describe")
 
 
 def steps(schema):

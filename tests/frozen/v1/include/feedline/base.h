@@ -1,7 +1,8 @@
 /* What every Feedline interface shares: results, errors, tensors and access settings.
  *
- * Numbers in enums are permanent. A struct that begins with `size` may grow at its end: set `size` to
- * its sizeof and zero what you do not use. No other struct changes. */
+ * Numbers in enums are permanent, and later releases may add more: take an unknown status for a fault.
+ * A struct that begins with `size` may grow at its end: set `size` to its sizeof and zero what you do not
+ * use. A library refuses options that it is too old to know. No other struct changes, unless it says so. */
 #ifndef FEEDLINE_BASE_H
 #define FEEDLINE_BASE_H
 
@@ -26,7 +27,7 @@ typedef enum feedline_status {
     FEEDLINE_CANCELLED = 11,
 } feedline_status;
 
-/* Owned by the caller, and filled in by a call that fails. */
+/* Owned by the caller, never NULL, and filled in by a call that fails. */
 typedef struct feedline_error {
     feedline_status status;
     char message[4092];

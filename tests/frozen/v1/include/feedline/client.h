@@ -36,7 +36,7 @@ typedef struct feedline_field {
 } feedline_field;
 
 /* One sample, or one batch. Its data is writable, the caller's own, and valid until `release`, which
- * any thread may call, also after the loader is closed. */
+ * any thread may call, also after the loader is closed. Only the library makes one, so it may grow. */
 typedef struct feedline_element {
     uint64_t num_samples;
     size_t num_fields;
@@ -123,7 +123,7 @@ FEEDLINE_API feedline_status feedline_loader_save(feedline_loader *loader, char 
 FEEDLINE_API feedline_status feedline_loader_restore(feedline_loader *loader, const char *checkpoint,
                                                      feedline_error *error);
 
-/* Set `stats->size` first. */
+/* Set `stats->size` first. After a fork, the child gets zeros. */
 FEEDLINE_API void feedline_loader_stats(feedline_loader *loader, feedline_stats *stats);
 
 /* Makes a `next` or `length` in progress, and all later ones, return FEEDLINE_CANCELLED. */
@@ -141,7 +141,7 @@ FEEDLINE_API feedline_status feedline_check_pipeline(const char *pipeline, bool 
 FEEDLINE_API feedline_status feedline_register(const feedline_loader_options *options, const char *name,
                                                char **id, feedline_error *error);
 
-/* A dataset's fields and cardinality as far as they are known, as JSON. */
+/* A dataset's fields and cardinality as far as they are known, as JSON. It waits for every file's index. */
 FEEDLINE_API feedline_status feedline_describe(const feedline_loader_options *options, char **json,
                                                feedline_error *error);
 
@@ -200,7 +200,7 @@ typedef struct feedline_cluster_options {
 } feedline_cluster_options;
 
 /* Starts a dispatcher and workers on loopback under a token of their own. They end with this process,
- * however it ends. */
+ * however it ends. Its loaders share work only while they read the same part. */
 FEEDLINE_API feedline_status feedline_cluster_start(const feedline_cluster_options *options,
                                                     feedline_cluster **cluster, feedline_error *error);
 FEEDLINE_API const char *feedline_cluster_address(const feedline_cluster *cluster);
