@@ -1,17 +1,20 @@
 """Photos from an S3 store on loopback that adds 30 ms to every request, beside local files.
 
-"First epoch" starts with empty caches, and counts from the start: listing, indexing and downloading included.
-"Never cached" gives the workers a cache that holds only indexes, so that every photo is a request of its own.
-The store runs on the same cores as the workers.
+A first epoch has new workers and an empty cache, and counts from the start: listing, indexing and downloading
+included. "No cache" gives the workers one that holds only indexes, so that every photo is a request.
+The store shares the workers' cores, as a real one would not, so it does no more than it must.
 """
 
+import mmap
 import multiprocessing
 import os
+import re
+import socket
+import socketserver
 import sys
 import tempfile
 import time
 from functools import partial
-from multiprocessing.connection import Connection
 from pathlib import Path
 
 import feedline as fl
@@ -19,24 +22,61 @@ import photos
 
 sys.path.append(str(Path(__file__).parents[1] / "support"))
 from clusters import Cluster
-from scripted_store import Store
+from loopback import LoopbackServer
+from mock_aws import aws_environment
 
 
-def serve(shards: list[Path], delay: float, pipe: Connection) -> None:
-    with Store() as store:
-        for shard in shards:
-            store.put(f"photos/{shard.name}", shard.read_bytes())
-        store.script = lambda request, reply: time.sleep(delay)
-        pipe.send(store.env)
-        pipe.recv()
+class Bucket(socketserver.StreamRequestHandler):
+    """Lists a folder, and sends ranges of its files."""
+
+    disable_nagle_algorithm = True
+
+    def __init__(self, folder: Path, delay: float, *connection: object) -> None:
+        self.folder, self.delay = folder, delay
+        super().__init__(*connection)
+
+    def handle(self) -> None:
+        while request := b"".join(iter(lambda: self.rfile.readline().rstrip(), b"")).decode():
+            time.sleep(self.delay)
+            if asked := re.match(r"GET /photos/(\S+) .*bytes=(\d+)-(\d+)", request):
+                self.send_range(asked[1], int(asked[2]), int(asked[3]))
+            else:
+                self.send_listing()
+
+    def send_head(self, status: str, size: int, more: str = "") -> None:
+        self.request.sendall(
+            f"HTTP/1.1 {status}\r\nContent-Length: {size}\r\n{more}\r\n".encode(), socket.MSG_MORE
+        )
+
+    def send_range(self, name: str, first: int, last: int) -> None:
+        self.send_head("206 Partial", last + 1 - first, f"Content-Range: bytes {first}-{last}/*\r\n")
+        with open(f"{self.folder}/{name}", "rb", buffering=0) as file:
+            while first <= last:
+                first += os.sendfile(self.request.fileno(), file.fileno(), first, last + 1 - first)
+
+    def send_listing(self) -> None:
+        entry = "<Contents><Key>{}</Key><ETag>1</ETag><Size>{}</Size></Contents>"
+        entries = "".join(entry.format(path.name, path.stat().st_size) for path in self.folder.iterdir())
+        listing = f"<ListBucketResult>{entries}</ListBucketResult>".encode()
+        self.send_head("200 OK", len(listing))
+        self.request.sendall(listing)
 
 
-def trial(files: str, env: dict[str, str], cache_size: str, seconds: float | None) -> float:
-    dataset = photos.augmented(photos.decoded(fl.tar(files).shuffle(shards=None if seconds else 2)))
+def warm_memory(size: int) -> None:
+    """A virtual machine may hand idle pages back to its host. Whichever trial came to them would pay."""
+    with mmap.mmap(-1, size, mmap.MAP_PRIVATE | mmap.MAP_POPULATE):
+        pass
+
+
+def trial(
+    files: str, env: dict[str, str], shards: int | None = None, cache_size: str = "10G", seconds: float = 0
+) -> float:
+    dataset = photos.augmented(photos.decoded(fl.tar(files).shuffle(shards=shards)))
     with tempfile.TemporaryDirectory() as folder, Cluster(Path(folder)) as cluster:
         cluster.dispatcher()
         for _ in range(photos.CORES):
             cluster.worker("--threads", 1, "--cache-size", cache_size, env=env)
+        warm_memory(2 << 30)
         began = time.perf_counter()
         with fl.Loader(dataset, dispatcher=cluster.address) as loader:
             if seconds:
@@ -47,28 +87,26 @@ def trial(files: str, env: dict[str, str], cache_size: str, seconds: float | Non
 def main() -> None:
     parser = photos.arguments(__doc__)
     parser.add_argument("--delay", type=float, default=0.03, help="seconds added to each request")
-    parser.add_argument("--seconds", type=float, default=6)
+    parser.add_argument("--seconds", type=float, default=1.5, help="of each steady trial")
+    parser.set_defaults(samples=8000)
     args = parser.parse_args()
     os.environ.pop("FEEDLINE_TOKEN", None)
     with tempfile.TemporaryDirectory() as folder:
-        shards = photos.write_shards(photos.jpegs_in(args.photos, args.samples), Path(folder))
-        ours, theirs = multiprocessing.Pipe()
-        multiprocessing.Process(target=serve, args=(shards, args.delay, theirs), daemon=True).start()
-        local, remote = (
-            partial(trial, f"{folder}/*.tar", {}),
-            partial(trial, "s3://photos/*.tar", ours.recv()),
-        )
-        first = {
-            "local, first epoch": partial(local, "10G", None),
-            "S3, first epoch": partial(remote, "10G", None),
-        }
+        photos.write_shards(photos.jpegs_in(args.photos, args.samples), Path(folder))
+        os.sync()  # or writing them back would fall into a trial
+        store = LoopbackServer(partial(Bucket, Path(folder), args.delay), None)
+        multiprocessing.get_context("fork").Process(target=store.serve_forever, daemon=True).start()
+        local = partial(trial, f"{folder}/*.tar", {})
+        remote = partial(trial, "s3://photos/*.tar", aws_environment(store.url))
+        for name, shards in ("exact shuffle", None), ("by shards", 2):
+            first = {f"first epoch, {name}: local": local, f"first epoch, {name}: S3": remote}
+            photos.race({title: partial(run, shards) for title, run in first.items()}, args.rounds)
         steady = {
-            "local, steady": partial(local, "10G", args.seconds),
-            "S3, steady": partial(remote, "10G", args.seconds),
-            "S3, steady, never cached": partial(remote, "1M", args.seconds),
+            "steady: local": local,
+            "steady: S3": remote,
+            "steady: S3, no cache": partial(remote, cache_size="1M"),
         }
-        photos.race(first, args.rounds)
-        photos.race(steady, args.rounds)
+        photos.race({title: partial(run, seconds=args.seconds) for title, run in steady.items()}, args.rounds)
 
 
 if __name__ == "__main__":

@@ -1,9 +1,10 @@
 """What a whole cluster downloads, and what it tells of its credentials."""
 
 import gzip
+import threading
 
 import pytest
-from clusters import batch, pipeline, wait_until
+from clusters import PATIENCE, batch, pipeline, wait_until
 from scripted_store import complaint
 from stored import MIB, archive, cache_entries, files, noise, tars
 
@@ -75,6 +76,36 @@ def test_a_split_that_waits_for_a_thread_is_already_being_fetched(cluster, store
     cluster.worker("--threads", 1, env=store.env)
     assert len(cluster.read(pipeline(files("s3://bucket/*")))) == 64
     assert [request.path for request in store.downloads].count("bucket/00") == 1
+
+
+def test_splits_go_on_while_the_files_after_them_are_slow_to_come(cluster, store):
+    for i in range(3):
+        store.put(f"bucket/{i}.tar", archive([b"content"] * 500))
+    release = threading.Event()
+    store.script = lambda request, reply: (
+        request.path[-5:] in ("1.tar", "2.tar") and not release.wait(2 * PATIENCE)
+    )
+    cluster.dispatcher()
+    cluster.worker("--threads", 1, env=store.env)
+    reader = cluster.reader(pipeline(tars("s3://bucket/*.tar")), "--prefetch", "1K", "--step-time", 1e-6)
+    reader.lines(400)
+    assert [request.sent for request in store.downloads if request.path == "bucket/1.tar"] == [0]
+    release.set()
+    assert len(reader.rest()) == 1100
+
+
+def test_a_holder_without_a_cache_still_shares_its_indexes(cluster, store):
+    put_shards(store, 2, MIB, 50_000)
+    cluster.dispatcher()
+    flags = "--threads", 1, "--cache-dir", "/dev/null/cache"
+    cluster.worker(*flags, env=store.env)
+    definition = pipeline(tars("s3://bucket/*.tar"), "shuffle")
+    cluster.reader(definition, "--format", "digest", "--step-time", 999).lines(1)  # keeps the job
+    store.requests.clear()
+    other = cluster.worker(*flags, env=store.env)
+    cluster.digests(definition, "--epoch", 1, "--prefetch", "200K")  # small splits, for both workers
+    assert cluster.worker_state(other)["splits_computed"]
+    assert {request.sent for request in store.downloads} == {50_000}
 
 
 def test_the_death_of_the_worker_that_holds_the_files_costs_only_downloads(cluster, store):

@@ -85,7 +85,7 @@ static feedline_status count_records(struct plan *plan, bool has_peer, feedline_
     for (struct leaf *leaf = plan->leaves; leaf < plan->leaves + plan->num_leaves; leaf++) {
         for (uint64_t shard = 0, count; leaf->source->scan && shard < leaf->counts.num_shards; shard++) {
             leaf->holders[shard] = has_peer ? "peer" : NULL;
-            TRY(plan_scan(plan, leaf->first_shard + shard, &count, error));
+            TRY(plan_scan(plan, leaf->first_shard + shard, false, &count, error));
         }
     }
     return FEEDLINE_OK;

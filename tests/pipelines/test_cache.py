@@ -66,6 +66,22 @@ def test_what_was_used_longest_ago_goes_first(run, store):
     assert [request.path for request in store.downloads] == ["a", "b", "c", "b"]
 
 
+def test_an_index_outlasts_downloads(run, store):
+    source = tars(store.put("0.tar", archive(BODIES[:2])))
+    run(source)
+    run(tars(*(store.put(f"later-{i}.tar", archive(BODIES[:2])) for i in range(4))), cache=500_000)
+    store.requests.clear()
+    assert contents(run(source, cache=500_000)) == BODIES[:2]
+    assert [request.sent for request in store.downloads] == [100_000, 100_000]
+
+
+@pytest.mark.parametrize("cache", [MIB, 5 * MIB])
+def test_a_scan_downloads_once_however_small_the_cache(run, store, cache):
+    content = archive([BODIES[0]] * 150)
+    run(tars(store.put("0.tar", content)), {"op": "slice", "stop": 1}, cache=cache)
+    assert len(content) <= store.downloaded <= len(content) + len(BODIES[0])
+
+
 def test_other_files_in_its_folder_are_left_alone(run, store, tmp_path):
     (tmp_path / "cache/feedline").mkdir(parents=True)
     (tmp_path / "cache/feedline/mine").write_bytes(noise(MIB))

@@ -209,3 +209,12 @@ def test_allow_confines_keys_and_listings(run, listed, store, pattern):
     assert "--allow" in run.failure(files(f"s3://bucket/{pattern}"), env=store.env, allow="s3://bucket/sub")
     assert not store.requests
     assert listed("sub/*", allow="s3://bucket/sub") == ["sub/c.tar"]
+
+
+@pytest.mark.parametrize("may_list", [True, False])
+def test_a_key_with_a_star_is_meant_as_it_is(run, store, may_list):
+    for name in "a*", "a!", "ab":
+        store.put(f"bucket/{name}", name.encode())
+    store.script = lambda request, reply: request.query and not may_list and complaint(403, "AccessDenied")
+    assert contents(run(files("s3://bucket/a*"), env=store.env)) == [b"a*"]
+    assert [request.method for request in store.requests].count("HEAD") == (not may_list)

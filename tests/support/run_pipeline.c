@@ -93,7 +93,7 @@ static feedline_status run_epoch(struct session *session, feedline_error *error)
     for (size_t i = 0; i < plan->num_leaves; i++) {
         const struct leaf *leaf = &plan->leaves[i];
         for (uint64_t shard = 0, count; leaf->source->scan && shard < leaf->counts.num_shards; shard++)
-            TRY(plan_scan(plan, leaf->first_shard + shard, &count, error));
+            TRY(plan_scan(plan, leaf->first_shard + shard, false, &count, error));
     }
     uint64_t length = 0, size = roundup(session->split_size, plan->facts.window);
     (void)order_length(&plan->facts.order, plan->facts.mixed ? &plan->dealt : &plan->leaves[0].counts,

@@ -10,6 +10,7 @@
 #include "worker/engine/mix.h"
 #include "worker/engine/pinned.h"
 #include "worker/snapshot/write_chunks.h"
+#include "worker/storage/url.h"
 
 static feedline_setup setup_for(struct plan *plan, json_t *settings, struct field_set *fields)
 {
@@ -266,10 +267,11 @@ static struct leaf *leaf_of_shard(const struct plan *plan, uint64_t shard)
     return NULL;
 }
 
-feedline_status leaf_open_shard(struct plan *plan, const struct leaf *leaf, uint64_t shard,
-                                struct shard **opened, feedline_error *error)
+static feedline_status open_shard(struct plan *plan, const struct leaf *leaf, uint64_t shard,
+                                  bool only_if_light, struct shard **opened, feedline_error *error)
 {
-    struct shard_request request = {&leaf->listing.files.items[shard], leaf->source, leaf->state};
+    struct shard_request request = {&leaf->listing.files.items[shard], leaf->source, leaf->state,
+                                    .only_if_light = only_if_light};
     pthread_mutex_lock(&plan->lock);
     request.holder = leaf->holders[shard];
     uint64_t expected = leaf->counts.counts[shard];
@@ -285,14 +287,28 @@ feedline_status leaf_open_shard(struct plan *plan, const struct leaf *leaf, uint
                 request.info->path, expected, found);
 }
 
-feedline_status plan_scan(struct plan *plan, uint64_t shard, uint64_t *count, feedline_error *error)
+feedline_status leaf_open_shard(struct plan *plan, const struct leaf *leaf, uint64_t shard,
+                                struct shard **opened, feedline_error *error)
+{
+    return open_shard(plan, leaf, shard, false, opened, error);
+}
+
+bool plan_shard_is_remote(struct plan *plan, uint64_t shard)
+{
+    const struct leaf *leaf = leaf_of_shard(plan, shard);
+    return leaf && leaf->source->scan &&
+           url_is_remote(listing_path(&leaf->listing, shard - leaf->first_shard));
+}
+
+feedline_status plan_scan(struct plan *plan, uint64_t shard, bool only_if_light, uint64_t *count,
+                          feedline_error *error)
 {
     const struct leaf *leaf = leaf_of_shard(plan, shard);
     if (!leaf || !leaf->source->scan)
         return FAIL(error, FEEDLINE_FAILED, "the job has no shard %" PRIu64 " to scan", shard);
     struct shard *opened;
     plan_reset_error(error);
-    TRY(leaf_open_shard(plan, leaf, shard - leaf->first_shard, &opened, error));
+    TRY(open_shard(plan, leaf, shard - leaf->first_shard, only_if_light, &opened, error));
     *count = opened->count;
     shard_close(opened);
     plan_learn(plan, shard, *count, NULL);

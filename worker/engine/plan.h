@@ -74,8 +74,10 @@ MUST_USE feedline_status plan_build(const struct plan_options *options, struct p
                                     feedline_error *error);
 void plan_free(struct plan *plan); /* NULL is fine */
 
-/* Finds the records of one of the job's shards. */
-MUST_USE feedline_status plan_scan(struct plan *plan, uint64_t shard, uint64_t *count, feedline_error *error);
+/* Finds the records of one of the job's shards. `only_if_light` is as for `shard_open`. */
+MUST_USE feedline_status plan_scan(struct plan *plan, uint64_t shard, bool only_if_light, uint64_t *count,
+                                   feedline_error *error);
+bool plan_shard_is_remote(struct plan *plan, uint64_t shard);
 
 /* Notes a shard's count. `holder` may be NULL. */
 void plan_learn(struct plan *plan, uint64_t shard, uint64_t count, const char *holder);

@@ -1,9 +1,15 @@
-/* Chores: planning a job, and counting its shards' records. */
+/* Chores: planning a job, and counting its shards' records.
+ *
+ * Scanning a remote file is mostly waiting for it, so such a chore steps aside to a thread that splits do not
+ * need. It comes back if it meets a compressed file, which is work for a compute thread. */
 #include "worker/engine/pinned.h"
 #include "worker/service/service.h"
 
+enum { MOST_SCANNERS = 32 };
+
 struct chore_work {
     struct work work;
+    bool has_stepped_aside;
     struct chore chore;
     struct chore_report report;
     byte_vec listing;
@@ -24,15 +30,19 @@ static feedline_status plan_job(struct chore_work *self, feedline_error *error)
     return FEEDLINE_OK;
 }
 
+/* Returns FEEDLINE_END if the next shard is for other threads. */
 static feedline_status scan_shards(struct chore_work *self, feedline_error *error)
 {
     struct plan *plan;
     TRY(job_plan(self->work.job, &plan, error));
-    VEC_EACH (shard, &self->chore.shards) {
-        uint64_t count;
+    bool is_aside = self->work.pool != self->work.worker->pool;
+    while (self->report.counts.count < self->chore.shards.count) {
+        uint64_t shard = self->chore.shards.items[self->report.counts.count], count;
         if (self->work.cancelled)
             return FAIL(error, FEEDLINE_CANCELLED, "the chore was cancelled");
-        TRY(plan_scan(plan, *shard, &count, error));
+        if (!self->has_stepped_aside && plan_shard_is_remote(plan, shard))
+            return FEEDLINE_END;
+        TRY(plan_scan(plan, shard, is_aside, &count, error));
         VEC_PUSH(&self->report.counts, count);
     }
     return FEEDLINE_OK;
@@ -44,9 +54,25 @@ static void compute(struct work *work)
     work->error.status = (self->chore.shards.count ? scan_shards : plan_job)(self, &work->error);
 }
 
+static void change_threads(struct chore_work *self)
+{
+    feedline_worker *worker = self->work.worker;
+    struct pool_options options = {MIN(2 * worker->info.threads, MOST_SCANNERS), "none"};
+    feedline_error stays;
+    bool steps_aside = !self->has_stepped_aside &&
+                       (worker->scanners || pool_start(&options, &worker->scanners, &stays) == FEEDLINE_OK);
+    self->has_stepped_aside = true;
+    self->work.pool = steps_aside ? worker->scanners : worker->pool;
+    work_submit(worker, &self->work, self->chore.job_id);
+}
+
 static void finish(struct work *work)
 {
     struct chore_work *self = CONTAINER_OF(work, struct chore_work, work);
+    if (work->error.status == FEEDLINE_END && self->chore.shards.count && !work->cancelled) {
+        change_threads(self);
+        return;
+    }
     self->report.worker_id = work->worker->info.id;
     self->report.chore_id = self->chore.chore_id;
     if (work->error.status != FEEDLINE_OK)

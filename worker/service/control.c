@@ -2,7 +2,7 @@
  * that the dispatcher can speak at once. */
 #include "worker/service/service.h"
 
-enum { RETRY_MS = 100, COMPLAIN_AFTER_MS = 2000, ASKING_REST_MS = 200 };
+enum { RETRY_MS = 100, COMPLAIN_AFTER_MS = 2000, ASKING_REST_MS = 200, SPARE_SCANS = 16 };
 
 static void complain(feedline_worker *worker, const feedline_error *error)
 {
@@ -108,7 +108,11 @@ void control_flush(feedline_worker *worker)
     /* More than there are threads, so that none waits for a round trip: to the dispatcher, or to storage. */
     uint64_t queued = storage_is_slow(worker->storage) ? worker->info.threads : 1;
     uint64_t most = worker->draining ? 0 : worker->info.threads + queued;
-    struct capacity capacity = {most - MIN(worker->num_works, most), blocks_fill_memory(worker)};
+    /* Scans that only wait must not keep splits out. With no splits about, they count, and so spread evenly.
+     */
+    uint64_t spare_scans = worker->blocks ? worker->info.threads + SPARE_SCANS : 0;
+    uint64_t taken = worker->num_works + worker->num_scans - MIN(worker->num_scans, spare_scans);
+    struct capacity capacity = {most - MIN(taken, most), blocks_fill_memory(worker)};
     bool has_changed = capacity.slots != update->capacity.slots || capacity.full != update->capacity.full;
     update->capacity = capacity;
 

@@ -64,6 +64,7 @@ struct feedline_worker {
     struct storage *storage;
     struct pool *pool;
     struct pool *scouts;               /* or NULL, until storage is first slow */
+    struct pool *scanners;             /* or NULL, until a remote file is first scanned */
     _Atomic uint64_t started_until_ns; /* splits that were submitted by then have left the queue */
     struct loop *loop;
     struct rpc_server *server;
@@ -85,7 +86,7 @@ struct feedline_worker {
     struct job *jobs;
     struct task *tasks;
     struct work *works;
-    uint64_t num_works; /* of those, for the compute threads */
+    uint64_t num_works, num_scans; /* of those, for the compute threads and for the scanners */
     struct held_block *blocks, *unserved, *served;
     uint64_t held_bytes, expected_bytes, last_fetch_ms;
     uint64_t splits_computed, splits_evicted;
@@ -169,7 +170,7 @@ void peers_serve(struct peers *peers, struct rpc_ticket ticket, const struct rea
 MUST_USE feedline_status peers_ask(void *worker, const char *address,
                                    const struct read_cached_request *request, struct arena *arena,
                                    struct read_cached_reply *reply, feedline_error *error);
-/* On the loop. Closing needs every compute thread idle; cancelling makes them so. */
+/* On the loop. Closing needs every thread that reads files idle; cancelling makes them so. */
 void peers_cancel(struct peers *peers);
 void peers_close(struct peers *peers);
 void peers_stop(struct peers *peers);

@@ -325,15 +325,11 @@ uint64_t streams_count(const struct streams *streams)
     return streams->num_taps;
 }
 
-static void keep_connections(void *context)
-{
-}
-
 struct streams *streams_start(feedline_worker *worker)
 {
     struct streams *streams = NEW(struct streams);
     *streams = (struct streams){worker, .lock = PTHREAD_MUTEX_INITIALIZER};
-    streams->errands = errands_create(run_call, keep_connections, streams);
+    streams->errands = errands_create(run_call, streams);
     return streams;
 }
 

@@ -69,12 +69,13 @@ void housekeeping_run(void *context)
         malloc_trim(0);
     }
 
-    if (buffer_trim(LINGER_MS) || worker->jobs) {
+    if (buffer_trim(LINGER_MS) || worker->jobs || storage_is_fetching(worker->storage)) {
         housekeeping_start(worker);
         return;
     }
     housekeeping_rest(worker);
     peers_close(worker->peers);
     storage_rest(worker->storage);
+    buffer_trim(0);
     malloc_trim(0);
 }

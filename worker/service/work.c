@@ -8,6 +8,7 @@ static void finish(void *context)
     struct job *job = work->job;
     DL_DELETE(worker->works, work);
     worker->num_works -= work->pool == worker->pool;
+    worker->num_scans -= work->pool == worker->scanners;
     work->finish(work);
     job_release(job);
 }
@@ -27,6 +28,7 @@ void work_submit(feedline_worker *worker, struct work *work, uint64_t job_id)
     DL_APPEND(worker->works, work);
     work->pool = work->pool ? work->pool : worker->pool;
     worker->num_works += work->pool == worker->pool;
+    worker->num_scans += work->pool == worker->scanners;
     pool_submit(work->pool, &work->queued);
 }
 

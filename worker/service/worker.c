@@ -219,7 +219,7 @@ static void drain(void *context)
     if (is_news)
         control_send_heartbeat(worker);
     bool is_quiet = !worker->blocks || clock_ms() - worker->last_fetch_ms >= DRAIN_QUIET_MS;
-    draining->is_over = !is_news && !worker->num_works && is_quiet;
+    draining->is_over = !is_news && !worker->num_works && !worker->num_scans && is_quiet;
 }
 
 static void abandon_work(void *context)
@@ -293,6 +293,10 @@ void feedline_worker_stop(feedline_worker *worker, double grace)
         pool_stop(worker->pool);
     if (worker->scouts)
         pool_stop(worker->scouts);
+    if (worker->scanners)
+        pool_stop(worker->scanners);
+    while (worker->storage && storage_is_fetching(worker->storage))
+        usleep(DRAIN_POLL_MS * 1000);
     streams_stop(worker->streams);
     loop_call(worker->loop, close_links, worker);
     VEC_EACH (transfer, &worker->transfers)

@@ -3,11 +3,9 @@
 #include "common/limits.h"
 #include "worker/storage/storage.h"
 
-/* A request costs about as much as copying 32 KiB locally, and as fetching megabytes from a server. */
-static size_t piece_size(const struct scan_buffer *buffer, uint64_t stride)
+/* A read costs about as much as copying 32 KiB. Storage keeps downloads ahead of a scan by itself. */
+static size_t piece_size(uint64_t stride)
 {
-    if (strstr(file_path(buffer->file), "://"))
-        return stride > 4 * MIB ? 64 * KIB : 4 * MIB;
     return stride > 32 * KIB ? 4 * KIB : 256 * KIB;
 }
 
@@ -15,7 +13,7 @@ feedline_status scan_buffer_at(struct scan_buffer *buffer, uint64_t offset, size
                                const uint8_t **data, size_t *size, feedline_error *error)
 {
     if (offset < buffer->start || offset + least > buffer->start + buffer->bytes.count) {
-        size_t piece = piece_size(buffer, offset - MIN(offset, buffer->last_asked));
+        size_t piece = piece_size(offset - MIN(offset, buffer->last_asked));
         piece = MIN(piece, file_size(buffer->file) - offset);
         VEC_RESERVE(&buffer->bytes, piece);
         buffer->bytes.count = 0;

@@ -152,26 +152,33 @@ int cache_space_prepare(struct cache_space *space, uint64_t *limit)
     return 0;
 }
 
-bool cache_space_charge(struct cache_space *space, uint64_t bytes)
+bool cache_space_grow(struct cache_space *space, struct growth *growth)
 {
     LOCK(&space->mutex);
     AUTO(io_close) int fd = open_total(space);
-    uint64_t total = read_total(space, fd);
-    bool full = total > space->limit || bytes > space->limit - total;
-    if (full) {
+    uint64_t total = read_total(space, fd), bytes = growth->to - growth->from, limit = space->limit;
+    growth->evicted = total > limit || bytes > limit - total;
+    if (growth->evicted) {
         /* With some slack, so that surveys are rare. */
-        uint64_t target = space->limit - space->limit / 8;
+        uint64_t target = limit - limit / 8;
         total = shrink_to(space, target - MIN(bytes, target));
     }
-    total += bytes;
+    bool grows = growth->may_overflow || total + bytes <= limit;
+    /* If lengthening fails, so will the writes, and they say why. */
+    if (grows && posix_fallocate(growth->fd, (off_t)growth->from, (off_t)bytes) == 0)
+        total += bytes;
     io_write_at(fd, 0, sizeof total, &total);
-    return full;
+    return grows;
 }
 
-void cache_space_touch(int fd)
+void cache_space_touch(int fd, const char *path, uint64_t for_ms)
 {
     /* Set outright, the access time is kept whatever the mount's options. */
     struct timespec times[] = {{0}, {.tv_nsec = UTIME_OMIT}};
     clock_gettime(CLOCK_REALTIME, &times[0]);
-    futimens(fd, times);
+    times[0].tv_sec += (time_t)(for_ms / 1000);
+    if (path)
+        utimensat(fd, path, times, 0);
+    else
+        futimens(fd, times);
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <pthread.h>
+#include <stdatomic.h>
 
 #include "common/error.h"
 
@@ -13,7 +14,7 @@ struct cache_space {
     uint64_t chosen_size; /* or 0 */
 
     pthread_mutex_t mutex;
-    uint64_t limit; /* 0 until the folder has been prepared */
+    _Atomic uint64_t limit; /* 0 until the folder has been prepared */
 };
 
 void cache_space_init(struct cache_space *space, const char *folder, uint64_t size);
@@ -22,8 +23,15 @@ void cache_space_free(struct cache_space *space);
 /* Makes the folders if need be, and tells the limit. Returns 0 or an errno. */
 int cache_space_prepare(struct cache_space *space, uint64_t *limit);
 
-/* Makes room for bytes that are about to be written. Returns whether that removed anything. */
-bool cache_space_charge(struct cache_space *space, uint64_t bytes);
+struct growth {
+    int fd; /* of a draft */
+    uint64_t from, to;
+    bool may_overflow; /* the limit, if drafts alone fill it */
+    bool evicted;      /* set if anything was removed */
+};
 
-/* Says that the entry was just used. */
-void cache_space_touch(int fd);
+/* Makes room, and allocates it to the draft: a survey then counts it, and writing it costs a quarter less. */
+MUST_USE bool cache_space_grow(struct cache_space *space, struct growth *growth);
+
+/* Says that an entry counts as in use until `for_ms` from now. Without a path, it is `fd` itself. */
+void cache_space_touch(int fd, const char *path, uint64_t for_ms);

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "common/thread.h"
-#include "worker/storage/cache.h"
+#include "worker/storage/draft.h"
 #include "worker/storage/peers.h"
 #include "worker/storage/remote.h"
 #include "worker/storage/url.h"
@@ -24,8 +24,13 @@ struct chunks {
 
 struct fetch {
     feedline_file *file;
-    struct chunk_range *range;
+    uint64_t offset, size;
     struct download download;
+
+    /* The bytes go into the draft if there is one, and else into memory. */
+    struct draft *draft;
+    uint8_t *memory;
+    bool download_failed; /* rather than the cache */
 
     /* The other chunks from a server without ranges. */
     struct draft spill;
@@ -58,15 +63,15 @@ void chunks_destroy(struct chunks *chunks)
 
 static bool is_whole(const struct fetch *fetch)
 {
-    return fetch->range->size == chunk_size(fetch->file, fetch->range->offset / CHUNK_BYTES);
+    return fetch->size == chunk_size(fetch->file, fetch->offset / CHUNK_BYTES);
 }
 
-static feedline_status begin_chunk(feedline_file *file, uint64_t chunk, struct draft *draft,
-                                   feedline_error *error)
+static struct cache_name name_of(const feedline_file *file, uint64_t chunk)
 {
-    return draft_begin(file->storage->cache, (struct cache_name){chunk_key(file, chunk), file->info.path},
-                       draft, error);
+    return (struct cache_name){chunk_key(file, chunk), file->info.path};
 }
+
+/* ---- From the store ---- */
 
 /* The bytes are inside one chunk. */
 static feedline_status spill(struct fetch *fetch, uint64_t offset, const char *data, size_t size,
@@ -75,9 +80,10 @@ static feedline_status spill(struct fetch *fetch, uint64_t offset, const char *d
     uint64_t chunk = offset / CHUNK_BYTES;
     if (offset % CHUNK_BYTES == 0) {
         draft_end(&fetch->spill);
-        bool is_own = is_whole(fetch) && offset == fetch->range->offset;
-        feedline_status status =
-            is_own ? FEEDLINE_AGAIN : begin_chunk(fetch->file, chunk, &fetch->spill, error);
+        bool is_own = is_whole(fetch) && offset == fetch->offset;
+        feedline_status status = is_own ? FEEDLINE_AGAIN
+                                        : draft_begin(fetch->file->storage->cache,
+                                                      name_of(fetch->file, chunk), &fetch->spill, error);
         fetch->spills = status == FEEDLINE_OK;
         if (status != FEEDLINE_OK && status != FEEDLINE_AGAIN)
             return status;
@@ -97,10 +103,14 @@ static feedline_status take_bytes(void *context, uint64_t offset, const char *da
                                   feedline_error *error)
 {
     struct fetch *fetch = context;
-    const struct chunk_range *range = fetch->range;
-    uint64_t start = MAX(offset, range->offset), stop = MIN(offset + size, range->offset + range->size);
-    if (start < stop)
-        memcpy(range->bytes + (start - range->offset), data + (start - offset), stop - start);
+    uint64_t start = MAX(offset, fetch->offset), stop = MIN(offset + size, fetch->offset + fetch->size);
+    if (start < stop && !fetch->draft) {
+        memcpy(fetch->memory + (start - fetch->offset), data + (start - offset), stop - start);
+    } else if (start < stop &&
+               draft_append(fetch->draft, data + (start - offset), stop - start, error) != FEEDLINE_OK) {
+        fetch->download_failed = false;
+        return error->status = FEEDLINE_FAILED; /* FEEDLINE_IO would mean that another try may help */
+    }
 
     for (size_t done = 0, part; !fetch->download.ranged && done < size; done += part) {
         part = MIN(size - done, CHUNK_BYTES - (offset + done) % CHUNK_BYTES);
@@ -111,61 +121,54 @@ static feedline_status take_bytes(void *context, uint64_t offset, const char *da
     return FEEDLINE_OK;
 }
 
-static bool take_from_holder(const struct fetch *fetch)
-{
-    const struct chunk_range *range = fetch->range;
-    uint64_t chunk = range->offset / CHUNK_BYTES;
-    struct read_cached_request request = {.offset = range->offset % CHUNK_BYTES, .size = range->size};
-    /* Every worker may come to want the same chunk, so the holder downloads it for them all. A part of a
-     * chunk is one record's, and only this worker wants it. */
-    if (is_whole(fetch)) {
-        request.file = fetch->file->info;
-        request.chunk = chunk;
-    }
-    AUTO(arena_free) struct arena arena = {0};
-    struct read_cached_reply reply;
-    if (!peer_read(&fetch->file->holder, chunk_key(fetch->file, chunk), request, &arena, &reply) ||
-        reply.total_size != chunk_size(fetch->file, chunk))
-        return false;
-    memcpy(range->bytes, reply.data.data, range->size);
-    return true;
-}
-
-static void store(const struct fetch *fetch, feedline_status begun, struct draft *draft,
-                  feedline_error *trouble)
-{
-    struct chunk_range *range = fetch->range;
-    range->stored = begun == FEEDLINE_OK &&
-                    draft_append(draft, range->bytes, range->size, trouble) == FEEDLINE_OK &&
-                    draft_commit(draft, trouble) == FEEDLINE_OK;
-    if (!range->stored)
-        cache_warn(fetch->file->storage->cache, trouble);
-}
-
 static feedline_status download(struct fetch *fetch, feedline_error *error)
 {
-    struct storage *storage = fetch->file->storage;
-    uint64_t chunk = fetch->range->offset / CHUNK_BYTES;
-    AUTO(descriptor_give_back)
-    struct descriptor *cached = cache_take(storage->cache, chunk_key(fetch->file, chunk));
-    if (cached)
-        return FEEDLINE_AGAIN;
-
-    /* The draft tells the host's other workers to wait for this download, rather than repeat it. */
-    AUTO(draft_end) struct draft draft = {0};
-    feedline_error trouble;
-    feedline_status begun =
-        is_whole(fetch) ? begin_chunk(fetch->file, chunk, &draft, &trouble) : FEEDLINE_END;
-    if (begun == FEEDLINE_AGAIN)
-        return begun;
-    feedline_status status = remote_download(storage, &fetch->download, error);
+    fetch->download_failed = true;
+    feedline_status status = remote_download(fetch->file->storage, &fetch->download, error);
     draft_end(&fetch->spill);
-    if (status == FEEDLINE_OK && is_whole(fetch))
-        store(fetch, begun, &draft, &trouble);
+    fetch->download_failed &= status != FEEDLINE_OK;
     return status;
 }
 
-static feedline_status download_through_gate(struct fetch *fetch, feedline_error *error)
+static feedline_status download_to_draft(void *context, struct draft *draft, feedline_error *error)
+{
+    struct fetch *fetch = context;
+    TRY(draft_reserve(draft, fetch->size, error));
+    fetch->draft = draft;
+    feedline_status status = download(fetch, error);
+    fetch->draft = NULL;
+    return status;
+}
+
+/* False if the cache will not take the chunk. */
+static bool is_settled(const struct fetch *fetch, feedline_status status, const feedline_error *error)
+{
+    if (status == FEEDLINE_OK || fetch->download_failed)
+        return true;
+    if (status != FEEDLINE_UNAVAILABLE)
+        cache_warn(fetch->file->storage->cache, error);
+    return false;
+}
+
+static feedline_status take_from_store(struct fetch *fetch, struct chunk_range *range, feedline_error *error)
+{
+    struct cache *cache = fetch->file->storage->cache;
+    struct cache_name name = name_of(fetch->file, fetch->offset / CHUNK_BYTES);
+    if (is_whole(fetch)) {
+        feedline_status status =
+            cache_take_or_make(cache, name, download_to_draft, fetch, &range->cached, error);
+        if (is_settled(fetch, status, error))
+            return status;
+    } else if (!fetch->download.ranged && (range->cached = cache_take(cache, name.key))) {
+        return FEEDLINE_OK; /* it was spilled while this request waited at the gate */
+    }
+    TRY(buffer_acquire(fetch->size, false, &range->memory, error));
+    fetch->memory = range->memory->data;
+    return download(fetch, error);
+}
+
+static feedline_status take_through_gate(struct fetch *fetch, struct chunk_range *range,
+                                         feedline_error *error)
 {
     struct table_entry *entry;
     TRY(table_take(fetch->file->storage->chunks->gates, fetch->file->key, open_gate, NULL, &entry, error));
@@ -174,7 +177,8 @@ static feedline_status download_through_gate(struct fetch *fetch, feedline_error
     bool alone = !gate->ranged;
     if (!alone)
         pthread_mutex_unlock(&gate->mutex);
-    feedline_status status = download(fetch, error);
+    fetch->download.ranged = !alone;
+    feedline_status status = take_from_store(fetch, range, error);
     if (alone) {
         gate->ranged = fetch->download.ranged;
         pthread_mutex_unlock(&gate->mutex);
@@ -183,22 +187,93 @@ static feedline_status download_through_gate(struct fetch *fetch, feedline_error
     return status;
 }
 
+/* ---- From the holder ---- */
+
+static bool ask_holder(const struct fetch *fetch, struct arena *arena, struct blob *bytes)
+{
+    uint64_t chunk = fetch->offset / CHUNK_BYTES;
+    struct read_cached_request request = {.offset = fetch->offset % CHUNK_BYTES, .size = fetch->size};
+    /* Every worker may come to want the same chunk, so the holder downloads it for them all. A part of a
+     * chunk is one record's, and only this worker wants it. */
+    if (is_whole(fetch)) {
+        request.file = fetch->file->info;
+        request.chunk = chunk;
+    }
+    struct read_cached_reply reply;
+    if (!peer_read(&fetch->file->holder, chunk_key(fetch->file, chunk), request, arena, &reply))
+        return false;
+    *bytes = reply.data;
+    return reply.total_size == chunk_size(fetch->file, chunk);
+}
+
+static feedline_status copy_to_draft(void *context, struct draft *draft, feedline_error *error)
+{
+    const struct blob *bytes = context;
+    TRY(draft_reserve(draft, bytes->size, error));
+    return draft_append(draft, bytes->data, bytes->size, error);
+}
+
+static feedline_status keep(const struct fetch *fetch, struct blob bytes, struct chunk_range *range,
+                            feedline_error *error)
+{
+    struct cache *cache = fetch->file->storage->cache;
+    struct cache_name name = name_of(fetch->file, fetch->offset / CHUNK_BYTES);
+    if (is_whole(fetch) &&
+        is_settled(fetch, cache_take_or_make(cache, name, copy_to_draft, &bytes, &range->cached, error),
+                   error))
+        return FEEDLINE_OK;
+    TRY(buffer_acquire(bytes.size, false, &range->memory, error));
+    memcpy(range->memory->data, bytes.data, bytes.size);
+    return FEEDLINE_OK;
+}
+
+/* ---- Ranges ---- */
+
+static void fetch_init(struct fetch *fetch, feedline_file *file, uint64_t offset, uint64_t size,
+                       unsigned most_tries)
+{
+    *fetch = (struct fetch){
+        file,
+        offset,
+        size,
+        {&file->info, offset, size, most_tries, take_bytes, fetch, .ranged = url_is_s3(file->info.path)}};
+}
+
 feedline_status chunk_fetch(feedline_file *file, struct chunk_range *range, unsigned most_tries,
                             feedline_error *error)
 {
-    struct fetch fetch = {
-        file, range, {&file->info, range->offset, range->size, most_tries, take_bytes, &fetch}};
-    if (!take_from_holder(&fetch))
-        return url_is_s3(file->info.path) ? download(&fetch, error) : download_through_gate(&fetch, error);
+    struct fetch fetch;
+    fetch_init(&fetch, file, range->offset, range->size, most_tries);
+    AUTO(arena_free) struct arena arena = {0};
+    struct blob bytes;
+    feedline_status status = ask_holder(&fetch, &arena, &bytes) ? keep(&fetch, bytes, range, error)
+                             : fetch.download.ranged            ? take_from_store(&fetch, range, error)
+                                                                : take_through_gate(&fetch, range, error);
+    if (status != FEEDLINE_OK)
+        chunk_range_free(range);
+    return status;
+}
 
-    if (is_whole(&fetch)) {
-        AUTO(draft_end) struct draft draft = {0};
-        feedline_error trouble;
-        feedline_status begun = begin_chunk(file, range->offset / CHUNK_BYTES, &draft, &trouble);
-        if (begun == FEEDLINE_AGAIN)
-            range->stored = true;
-        else
-            store(&fetch, begun, &draft, &trouble);
+feedline_status chunk_range_read(feedline_file *file, const struct chunk_range *range, uint64_t offset,
+                                 size_t size, void *into, feedline_error *error)
+{
+    if (range->memory) {
+        memcpy(into, range->memory->data + (offset - range->offset), size);
+        return FEEDLINE_OK;
     }
-    return FEEDLINE_OK;
+    if (cache_read(file->storage->cache, range->cached, offset % CHUNK_BYTES, size, into, error) ==
+        FEEDLINE_OK)
+        return FEEDLINE_OK;
+    cache_warn(file->storage->cache, error);
+    struct fetch fetch;
+    fetch_init(&fetch, file, offset, size, file->storage->remote->most_tries);
+    fetch.memory = into;
+    return download(&fetch, error);
+}
+
+void chunk_range_free(struct chunk_range *range)
+{
+    descriptor_give_back(&range->cached);
+    buffer_release(range->memory);
+    *range = (struct chunk_range){range->offset, range->size};
 }

@@ -2,6 +2,7 @@
  * the store. The cache keeps remote files in chunks of a fixed size. Any thread may call, and blocks. */
 #pragma once
 
+#include "common/buffer.h"
 #include "common/limits.h"
 #include "worker/storage/file.h"
 
@@ -22,10 +23,14 @@ static inline uint64_t chunk_size(const feedline_file *file, uint64_t chunk)
 
 struct chunk_range {
     uint64_t offset, size; /* in the file, and inside one chunk */
-    char *bytes;           /* the caller's */
-    bool stored;           /* set if it is a whole chunk, and the cache now has it */
+    /* Once it is fetched, one of these is set. A whole chunk goes straight into the cache if it can. */
+    struct descriptor *cached;
+    struct buffer *memory;
 };
 
-/* Returns FEEDLINE_AGAIN, without the bytes, if another has meanwhile put the chunk in the cache. */
 MUST_USE feedline_status chunk_fetch(feedline_file *file, struct chunk_range *range, unsigned most_tries,
                                      feedline_error *error);
+/* Copies part of a range that has been fetched. `offset` is in the file. */
+MUST_USE feedline_status chunk_range_read(feedline_file *file, const struct chunk_range *range,
+                                          uint64_t offset, size_t size, void *into, feedline_error *error);
+void chunk_range_free(struct chunk_range *range);

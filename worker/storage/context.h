@@ -43,11 +43,15 @@ MUST_USE feedline_status descriptor_take(struct storage *storage, storage_key ke
                                          void *context, struct descriptor **descriptor,
                                          feedline_error *error);
 
+/* NULL unless it is open already. */
+static inline struct descriptor *descriptor_peek(struct storage *storage, storage_key key)
+{
+    return (struct descriptor *)table_peek(storage->descriptors, key);
+}
+
 /* As io_read_at, and notes whether it had to wait. */
 ssize_t descriptor_read(struct storage *storage, struct descriptor *descriptor, uint64_t offset, size_t size,
                         void *into);
-
-struct table *shard_table_create(void);
 
 MUST_USE static inline feedline_status storage_go_on(const struct storage *storage, feedline_error *error)
 {

@@ -9,7 +9,6 @@ enum { MOST_THREADS = 96, LINGER_MS = 2000 };
 
 struct errands {
     errands_run *run;
-    errands_run *idle;
     void *context;
 
     pthread_mutex_t mutex;
@@ -20,11 +19,11 @@ struct errands {
     pthread_t departed;
 };
 
-struct errands *errands_create(errands_run *run, errands_run *idle, void *context)
+struct errands *errands_create(errands_run *run, void *context)
 {
     struct errands *errands = NEW(struct errands);
-    *errands = (struct errands){
-        run, idle, context, PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, PTHREAD_COND_INITIALIZER};
+    *errands = (struct errands){run, context, PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER,
+                                PTHREAD_COND_INITIALIZER};
     return errands;
 }
 
@@ -49,7 +48,8 @@ static void *serve(void *context)
         errands->run(errands->context);
         pthread_mutex_lock(&errands->mutex);
     }
-    bool is_last = --errands->threads == 0, joins = errands->has_departed;
+    errands->threads--;
+    bool joins = errands->has_departed;
     pthread_t before = errands->departed;
     errands->departed = pthread_self();
     errands->has_departed = true;
@@ -58,8 +58,6 @@ static void *serve(void *context)
 
     if (joins)
         pthread_join(before, NULL);
-    if (is_last)
-        errands->idle(errands->context);
     return NULL;
 }
 

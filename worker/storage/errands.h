@@ -4,8 +4,8 @@
 
 typedef void errands_run(void *context);
 
-/* `run` is called once for each wake, and `idle` by the last thread as it leaves. */
-struct errands *errands_create(errands_run *run, errands_run *idle, void *context);
+/* `run` is called once for each wake. */
+struct errands *errands_create(errands_run *run, void *context);
 /* Says that there is one more piece of work. */
 void errands_wake(struct errands *errands);
 /* Waits for the threads, which first finish what work there is. */

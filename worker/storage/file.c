@@ -4,6 +4,7 @@
 
 #include "worker/storage/local.h"
 #include "worker/storage/pieces.h"
+#include "worker/storage/scan_ahead.h"
 #include "worker/storage/unpacked.h"
 #include "worker/storage/url.h"
 #include "worker/storage/waits.h"
@@ -79,9 +80,11 @@ feedline_status file_read(feedline_file *file, uint64_t offset, size_t size, voi
     MAY_WAIT();
     if (file->packing != PACKING_NONE)
         return unpacked_read(file, offset, size, into, error);
-    if (file->is_remote)
-        return pieces_read(file, offset, size, into, error);
-    return local_read(file, offset, size, into, error);
+    if (!file->is_remote)
+        return local_read(file, offset, size, into, error);
+    if (file->scan)
+        scan_ahead_follow(file, offset, size);
+    return pieces_read(file, offset, size, into, error);
 }
 
 void file_prefetch(feedline_file *file, uint64_t offset, uint64_t size)
@@ -99,7 +102,9 @@ void file_prefetch(feedline_file *file, uint64_t offset, uint64_t size)
 
 void file_close(feedline_file *file)
 {
-    if (file)
-        descriptor_give_back(&file->mapped);
+    if (!file)
+        return;
+    scan_ahead_end(file);
+    descriptor_give_back(&file->mapped);
     free(file);
 }

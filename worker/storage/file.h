@@ -6,14 +6,20 @@
 
 enum packing { PACKING_NONE, PACKING_GZIP, PACKING_ZLIB, PACKING_ZSTD, PACKING_XZ, NUM_PACKINGS };
 
+/* Whether a scan or an unpacking is on its way through a file. */
+enum scan { SCAN_NONE, SCAN_PERHAPS_ONLY_HEAD, SCAN_ALL };
+
 struct feedline_file {
     struct storage *storage;
     struct file_info info; /* of the bytes as stored; the file owns its texts */
     storage_key key;       /* of the same */
     bool is_remote;
-    bool read_whole;               /* a scan or an unpacking is on its way through it */
-    uint64_t fetched_ahead;        /* of which, up to here */
     _Atomic(struct peer *) holder; /* a worker that may have a remote file's bytes, or NULL */
+
+    enum scan scan;
+    struct {
+        uint64_t first, end;
+    } awaited; /* the chunks of a remote file that the scan has set coming, and has yet to pass */
 
     enum packing packing; /* unless it is none, reads see the unpacked content */
     uint64_t size;        /* of what reads see */

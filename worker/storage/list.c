@@ -96,6 +96,35 @@ static feedline_status add_matches(struct lister *lister, const char *pattern, f
     return remote_describe(lister->storage, files->items + start, files->count - start, lister->arena, error);
 }
 
+static feedline_status add_literal_or_matches(struct lister *lister, const char *pattern,
+                                              feedline_error *error)
+{
+    AUTO(free_pointer) char *plain = pattern_unescape(pattern);
+    feedline_status status = add_literal(lister, plain, error);
+    if (status == FEEDLINE_NOT_FOUND && !text_equal(plain, pattern))
+        status = add_literal(lister, pattern, error);
+    return status == FEEDLINE_NOT_FOUND ? add_matches(lister, pattern, error) : status;
+}
+
+/* The same, in two round trips fewer, for a pattern that would match a file of its own name. */
+static feedline_status add_matches_or_literal(struct lister *lister, const char *pattern,
+                                              feedline_error *error)
+{
+    file_info_list *files = lister->files;
+    size_t start = files->count;
+    feedline_status status = add_matches(lister, pattern, error);
+    if (status == FEEDLINE_DENIED) {
+        files->count = start;
+        return add_literal(lister, pattern, &(feedline_error){0}) == FEEDLINE_OK ? FEEDLINE_OK : status;
+    }
+    for (size_t i = start; i < files->count; i++)
+        if (text_equal(files->items[i].path, pattern)) {
+            files->items[start] = files->items[i];
+            files->count = start + 1;
+        }
+    return status;
+}
+
 feedline_status storage_list(struct storage *storage, const char *pattern, struct arena *arena,
                              file_info_list *files, feedline_error *error)
 {
@@ -109,12 +138,9 @@ feedline_status storage_list(struct storage *storage, const char *pattern, struc
 
     struct lister lister = {storage, arena, files};
     size_t start = files->count;
-    AUTO(free_pointer) char *plain = pattern_unescape(pattern);
-    feedline_status status = add_literal(&lister, plain, error);
-    if (status == FEEDLINE_NOT_FOUND && !text_equal(plain, pattern))
-        status = add_literal(&lister, pattern, error);
-    if (status == FEEDLINE_NOT_FOUND)
-        status = add_matches(&lister, pattern, error);
+    bool lists_first = url_is_s3(pattern) && strchr(pattern, '*') && !strpbrk(pattern, "[{\\");
+    feedline_status status =
+        (lists_first ? add_matches_or_literal : add_literal_or_matches)(&lister, pattern, error);
     if (status != FEEDLINE_OK)
         files->count = start;
     free(lister.group_pattern);

@@ -2,7 +2,7 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 
-#include "worker/storage/cache.h"
+#include "worker/storage/draft.h"
 #include "worker/storage/local.h"
 #include "worker/storage/remote.h"
 #include "worker/storage/waits.h"

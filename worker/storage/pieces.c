@@ -1,6 +1,5 @@
 #include "worker/storage/pieces.h"
 
-#include <fcntl.h>
 #include <utlist.h>
 
 #include "common/clock.h"
@@ -11,9 +10,9 @@
 #include "worker/storage/remote.h"
 
 #define BUDGET_BYTES (64 * MIB)
+#define SCANS_BUDGET_BYTES (48 * MIB) /* which leaves room for the records that a trainer is waiting for */
 #define PIECE_OVERHEAD (4 * KIB)
 #define TINY_BYTES (4 * KIB)
-#define SCAN_AHEAD_BYTES (8 * CHUNK_BYTES)
 
 /* Each tiny read earns credit, and each chunk that one brings in spends it. So if the chunks do not stay in
  * the cache long enough to pay off, tiny reads become exact ones. */
@@ -32,6 +31,7 @@ struct piece {
     struct chunk_range range;
     enum piece_state state;
     unsigned users;
+    bool awaited; /* by a scan */
     uint64_t bytes_read, ready_ms;
     pthread_cond_t settled;
 };
@@ -45,7 +45,7 @@ struct pieces {
     struct piece *buckets[NUM_BUCKETS]; /* by chunk */
     struct piece *queued, *ready;       /* oldest first */
     uint64_t bytes;
-    bool resting;
+    size_t num_fetching;
 };
 
 /* ---- The set of pieces; all with the mutex held ---- */
@@ -81,7 +81,7 @@ static void free_if_unused(struct pieces *pieces, struct piece *piece)
     pieces->bytes -= piece->range.size + PIECE_OVERHEAD;
     pthread_cond_destroy(&piece->settled);
     file_close(piece->file);
-    free(piece->range.bytes);
+    chunk_range_free(&piece->range);
     free(piece);
 }
 
@@ -95,19 +95,30 @@ static void set_state(struct pieces *pieces, struct piece *piece, enum piece_sta
         DL_APPEND(pieces->ready, piece);
     if (state == PIECE_GONE && piece->state != PIECE_GONE)
         DL_DELETE2(*bucket_of(pieces, piece->chunk), piece, bucket_prev, bucket_next);
+    pieces->num_fetching += (size_t)(state == PIECE_FETCHING) - (size_t)(piece->state == PIECE_FETCHING);
     piece->state = state;
     free_if_unused(pieces, piece);
 }
 
-/* Drops what has been read from, or has waited so long that its split was probably cancelled. */
-static bool make_room(struct pieces *pieces, uint64_t size)
+/* The first piece that is all of the chunk. */
+static struct piece *find_whole(feedline_file *file, uint64_t chunk)
 {
-    uint64_t most = BUDGET_BYTES - size - PIECE_OVERHEAD;
+    storage_key key = chunk_key(file, chunk);
+    struct piece *piece;
+    DL_FOREACH2 (*bucket_of(file->storage->pieces, key), piece, bucket_next)
+        if (XXH128_isEqual(piece->chunk, key) && piece->range.size == chunk_size(file, chunk))
+            return piece;
+    return NULL;
+}
+
+/* Drops what has been read from, or has waited so long that its split was probably cancelled. */
+static bool make_room(struct pieces *pieces, uint64_t most)
+{
     struct piece *piece, *next;
     DL_FOREACH_SAFE (pieces->ready, piece, next) {
         if (pieces->bytes <= most)
             break;
-        if (piece->bytes_read > 0 || clock_ms() > piece->ready_ms + UNWANTED_AFTER_MS)
+        if (!piece->awaited && (piece->bytes_read > 0 || clock_ms() > piece->ready_ms + UNWANTED_AFTER_MS))
             set_state(pieces, piece, PIECE_GONE);
     }
     return pieces->bytes <= most;
@@ -117,11 +128,11 @@ static bool make_room(struct pieces *pieces, uint64_t size)
 static struct piece *add(feedline_file *file, uint64_t offset, uint64_t size, bool whole_chunk, bool optional)
 {
     struct pieces *pieces = file->storage->pieces;
-    uint64_t chunk = offset / CHUNK_BYTES;
+    uint64_t chunk = offset / CHUNK_BYTES, budget = file->scan ? SCANS_BUDGET_BYTES : BUDGET_BYTES;
     struct chunk_range range = {offset, size};
     if (whole_chunk)
         range = (struct chunk_range){chunk * CHUNK_BYTES, chunk_size(file, chunk)};
-    if (!make_room(pieces, range.size) && optional)
+    if (!make_room(pieces, budget - range.size - PIECE_OVERHEAD) && optional)
         return NULL;
 
     struct piece *piece = NEW(struct piece);
@@ -134,13 +145,12 @@ static struct piece *add(feedline_file *file, uint64_t offset, uint64_t size, bo
     DL_APPEND(pieces->queued, piece);
     DL_APPEND2(*bucket_of(pieces, piece->chunk), piece, bucket_prev, bucket_next);
     pieces->bytes += range.size + PIECE_OVERHEAD;
-    pieces->resting = false;
-    pieces->credit -= whole_chunk && !file->read_whole ? (int64_t)range.size : 0;
+    pieces->credit -= whole_chunk && !file->scan ? (int64_t)range.size : 0;
     return piece;
 }
 
-/* Lets go of the mutex meanwhile. The caller is one of the piece's users. A piece that ends without its
- * bytes sends its readers back to the start. */
+/* Lets go of the mutex meanwhile. The caller is one of the piece's users. A piece that fails sends its
+ * readers back to the start. */
 static feedline_status fetch(struct pieces *pieces, struct piece *piece, unsigned tries,
                              feedline_error *error)
 {
@@ -148,18 +158,14 @@ static feedline_status fetch(struct pieces *pieces, struct piece *piece, unsigne
     struct chunk_range range = piece->range;
     pthread_mutex_unlock(&pieces->mutex);
     storage_note_slow(pieces->storage, REMOTE_SLOW_FOR_MS);
-    range.bytes = xmalloc(range.size);
     feedline_status status = chunk_fetch(piece->file, &range, tries, error);
     pthread_mutex_lock(&pieces->mutex);
 
-    if (status == FEEDLINE_OK)
-        piece->range = range;
-    else
-        free(range.bytes);
+    piece->range = range;
     piece->ready_ms = clock_ms();
     pthread_cond_broadcast(&piece->settled);
-    set_state(pieces, piece, status == FEEDLINE_OK && !range.stored ? PIECE_READY : PIECE_GONE);
-    return status == FEEDLINE_AGAIN ? FEEDLINE_OK : status;
+    set_state(pieces, piece, range.memory || (range.cached && piece->awaited) ? PIECE_READY : PIECE_GONE);
+    return status;
 }
 
 static void let_go(struct pieces *pieces, struct piece *piece)
@@ -191,31 +197,25 @@ static void fetch_next(void *context)
     let_go(pieces, piece);
 }
 
-/* Fetches that were under way when the worker went to rest have left pieces and connections behind. */
-static void finish_resting(void *context)
-{
-    struct pieces *pieces = context;
-    LOCK(&pieces->mutex);
-    if (pieces->resting) {
-        drop_all(pieces);
-        http_rest(pieces->storage->remote->http);
-    }
-}
-
 struct pieces *pieces_create(struct storage *storage)
 {
     struct pieces *pieces = NEW(struct pieces);
     pieces->storage = storage;
-    pieces->errands = errands_create(fetch_next, finish_resting, pieces);
+    pieces->errands = errands_create(fetch_next, pieces);
     pieces->credit = MOST_CREDIT;
     pthread_mutex_init(&pieces->mutex, NULL);
     return pieces;
 }
 
+bool pieces_are_coming(struct pieces *pieces)
+{
+    LOCK(&pieces->mutex);
+    return pieces->queued || pieces->num_fetching;
+}
+
 void pieces_rest(struct pieces *pieces)
 {
     LOCK(&pieces->mutex);
-    pieces->resting = true;
     drop_all(pieces);
 }
 
@@ -229,7 +229,7 @@ void pieces_destroy(struct pieces *pieces)
 
 static bool wants_whole_chunks(const feedline_file *file, uint64_t size)
 {
-    return file->read_whole || (size < TINY_BYTES && file->storage->pieces->credit > 0);
+    return file->scan || (size < TINY_BYTES && file->storage->pieces->credit > 0);
 }
 
 static uint64_t part_in_chunk(uint64_t offset, uint64_t end)
@@ -242,11 +242,7 @@ static bool queue(feedline_file *file, uint64_t offset, uint64_t size, bool whol
 {
     struct storage *storage = file->storage;
     storage_key chunk = chunk_key(file, offset / CHUNK_BYTES);
-    AUTO(descriptor_give_back)
-    struct descriptor *open = (struct descriptor *)table_peek(storage->descriptors, chunk);
-    if (open && !file->read_whole)
-        posix_fadvise(open->fd, (off_t)(offset % CHUNK_BYTES), (off_t)size, POSIX_FADV_WILLNEED);
-    if (open || cache_may_have(storage->cache, chunk))
+    if (cache_prefetch(storage->cache, chunk, offset % CHUNK_BYTES, size))
         return true;
 
     LOCK(&storage->pieces->mutex);
@@ -269,6 +265,33 @@ void pieces_prefetch(feedline_file *file, uint64_t offset, uint64_t size)
             return;
 }
 
+bool pieces_await(feedline_file *file, uint64_t chunk, bool optional)
+{
+    struct pieces *pieces = file->storage->pieces;
+    if (cache_may_have(file->storage->cache, chunk_key(file, chunk)))
+        return true;
+    LOCK(&pieces->mutex);
+    struct piece *piece = find_whole(file, chunk);
+    if (!piece && (piece = add(file, chunk * CHUNK_BYTES, 0, true, optional)))
+        errands_wake(pieces->errands);
+    if (piece)
+        piece->awaited = true;
+    return piece != NULL;
+}
+
+void pieces_stop_awaiting(feedline_file *file, uint64_t chunk)
+{
+    struct pieces *pieces = file->storage->pieces;
+    LOCK(&pieces->mutex);
+    struct piece *piece = find_whole(file, chunk);
+    if (!piece)
+        return;
+    piece->awaited = false;
+    piece->bytes_read = piece->range.size;
+    if (piece->range.cached)
+        set_state(pieces, piece, PIECE_GONE);
+}
+
 /* Two jobs may have different holders for a file, and each of those would wait for the other. */
 static void stop_asking_others(struct pieces *pieces, storage_key chunk)
 {
@@ -281,12 +304,7 @@ static void stop_asking_others(struct pieces *pieces, storage_key chunk)
 
 void pieces_fetch_for_peer(feedline_file *file, uint64_t chunk)
 {
-    /* A chunk that was evicted while it was open would pass for being there. */
-    struct table_entry *open = table_peek(file->storage->descriptors, chunk_key(file, chunk));
-    if (open) {
-        table_forget(open);
-        table_give_back(open);
-    }
+    cache_reopen(file->storage->cache, chunk_key(file, chunk));
     stop_asking_others(file->storage->pieces, chunk_key(file, chunk));
     queue(file, chunk * CHUNK_BYTES, chunk_size(file, chunk), true);
 }
@@ -309,10 +327,13 @@ static feedline_status read_from_piece(feedline_file *file, uint64_t offset, uin
     while (piece->state == PIECE_FETCHING)
         thread_wait(&piece->settled, &pieces->mutex, NEVER_MS);
 
-    if (piece->range.bytes)
-        memcpy(into, piece->range.bytes + (offset - piece->range.offset), *size);
-    else
+    if (piece->range.memory || piece->range.cached) {
+        pthread_mutex_unlock(&pieces->mutex);
+        status = chunk_range_read(file, &piece->range, offset, *size, into, error);
+        pthread_mutex_lock(&pieces->mutex);
+    } else {
         *size = 0;
+    }
     /* A whole chunk that the cache would not take stays for as long as there is room. */
     piece->bytes_read += *size;
     if (piece->bytes_read >= piece->range.size && !whole_chunk)
@@ -330,16 +351,6 @@ static bool read_from_cache(feedline_file *file, uint64_t offset, uint64_t size,
     return chunk && cache_read(cache, chunk, offset % CHUNK_BYTES, size, into, &fetched_again) == FEEDLINE_OK;
 }
 
-/* A scan that only looks at a file's head does not set the rest coming. */
-static void fetch_ahead_of_scan(feedline_file *file, uint64_t offset, uint64_t end)
-{
-    uint64_t start = MAX(file->fetched_ahead, offset);
-    uint64_t stop = MIN(roundup(end + SCAN_AHEAD_BYTES, CHUNK_BYTES), file->info.size);
-    for (; end > TINY_BYTES && start < stop; file->fetched_ahead = start += part_in_chunk(start, stop))
-        if (!queue(file, start, part_in_chunk(start, stop), true))
-            return;
-}
-
 feedline_status pieces_read(feedline_file *file, uint64_t offset, size_t size, void *into,
                             feedline_error *error)
 {
@@ -347,9 +358,7 @@ feedline_status pieces_read(feedline_file *file, uint64_t offset, size_t size, v
     uint64_t end = offset + size;
     if (size < TINY_BYTES && pieces->credit < MOST_CREDIT)
         pieces->credit += CREDIT_PER_READ;
-    if (file->read_whole)
-        fetch_ahead_of_scan(file, offset, end);
-    else if (size > CHUNK_BYTES)
+    if (size > CHUNK_BYTES && !file->scan)
         pieces_prefetch(file, offset, size);
 
     bool whole_chunks = wants_whole_chunks(file, size);

@@ -1,10 +1,13 @@
 /* Finding a file's index: in memory, in the cache, at a peer, or by a scan. */
+#include "worker/storage/shard.h"
+
 #include <sys/mman.h>
 
 #include "common/io.h"
 #include "common/limits.h"
 #include "common/text.h"
-#include "worker/storage/cache.h"
+#include "worker/storage/chunks.h"
+#include "worker/storage/draft.h"
 #include "worker/storage/peers.h"
 #include "worker/storage/unpack.h"
 #include "worker/storage/unpacked.h"
@@ -13,9 +16,9 @@
 #define INDEX_FORMAT "index 1"
 
 enum {
-    BUFFER_BYTES = 256 * KIB,
     SHARDS_BUDGET = 64 * MIB,
     SHARD_OVERHEAD = 512,
+    PRECIOUS_RATIO = 8, /* an index that is this much smaller than its file outlasts downloads in the cache */
     /* A larger index is mapped, and counts as this much, which keeps mappings well under the kernel's cap. */
     LARGEST_COPIED_INDEX = 2 * KIB,
 };
@@ -32,7 +35,6 @@ struct open_shard {
 
 struct feedline_index {
     struct draft *draft;
-    VEC(char) buffer;
     feedline_error failure; /* the first in storing it */
 };
 
@@ -43,30 +45,25 @@ struct opening {
     struct cache_name name;
 };
 
-static void flush(feedline_index *index)
-{
-    if (index->failure.status == FEEDLINE_OK && index->buffer.count > 0)
-        index->failure.status =
-            draft_append(index->draft, index->buffer.items, index->buffer.count, &index->failure);
-    index->buffer.count = 0;
-}
-
 void index_append(feedline_index *index, const void *data, size_t size)
 {
-    if (size > 0)
-        VEC_APPEND(&index->buffer, data, size);
-    if (index->buffer.count >= BUFFER_BYTES)
-        flush(index);
+    if (index->failure.status == FEEDLINE_OK)
+        index->failure.status = draft_append(index->draft, data, size, &index->failure);
 }
 
-static feedline_status scan_content(const struct opening *opening, feedline_index *index,
+static feedline_status scan_content(const struct opening *opening, feedline_index *index, bool *is_too_heavy,
                                     feedline_error *error)
 {
     const struct shard_request *request = opening->request;
     AUTO(file_cleanup) feedline_file *file = file_create(opening->storage, request->info, opening->holder);
-    file->read_whole = true;
+    /* Knowing this saves a round trip. Any other scan shows it by reading on. */
+    static const char *const read_all[] = {"csv", "jsonl", "lines", "tar", "tfrecord"};
+    file->scan = text_is_among(request->source->name, read_all, COUNT_OF(read_all)) ? SCAN_ALL
+                                                                                    : SCAN_PERHAPS_ONLY_HEAD;
     enum packing packing;
     TRY(unpack_recognise(file, text_equal(request->source->name, "tfrecord"), &packing, error));
+    if ((*is_too_heavy = packing != PACKING_NONE && request->only_if_light))
+        return FEEDLINE_OK;
     file->packing = packing;
     if (packing != PACKING_NONE)
         TRY(unpacked_measure(file, &file->size, error));
@@ -74,19 +71,26 @@ static feedline_status scan_content(const struct opening *opening, feedline_inde
     struct summary summary = {.content_size = file->size, .packing = packing};
     TRY(request->source->scan(request->state, file, index, &summary.count, error));
     index_append(index, &summary, sizeof summary);
-    flush(index);
+    /* Not a compressed file: sparing it would push out content that is in use, which is lost whole. */
+    for (uint64_t chunk = 0; packing == PACKING_NONE && chunk < file->awaited.end; chunk++)
+        cache_expect_use(opening->storage->cache, chunk_key(file, chunk));
     return FEEDLINE_OK;
 }
 
 static feedline_status scan(const struct opening *opening, feedline_index *index, feedline_error *error)
 {
     const struct file_info *info = opening->request->info;
-    feedline_status status = scan_content(opening, index, error);
+    bool is_too_heavy = false;
+    feedline_status status = scan_content(opening, index, &is_too_heavy, error);
+    if (is_too_heavy)
+        return FAIL(error, FEEDLINE_END, "%s must be unpacked", info->path);
     /* A file that changed under the scan explains any fault, and must leave no index. */
     TRY(storage_verify(opening->storage, info, error));
     if (status == FEEDLINE_OK)
         return FEEDLINE_OK;
-    error->status = status == FEEDLINE_BAD_RECORD ? FEEDLINE_FAILED : status;
+    /* These mean other things to callers, whatever a plugin meant by them. */
+    bool is_reserved = status == FEEDLINE_BAD_RECORD || status == FEEDLINE_END || status == FEEDLINE_AGAIN;
+    error->status = is_reserved ? FEEDLINE_FAILED : status;
     return strstr(error->message, info->path) ? error->status : error_wrap(error, "%s", info->path);
 }
 
@@ -104,29 +108,34 @@ static bool copy_from_holder(const struct opening *opening, feedline_index *inde
         index_append(index, reply.data.data, reply.data.size);
         copied += reply.data.size;
     } while (copied < reply.total_size);
-    flush(index);
     return true;
+}
+
+static void unload(const void *stored, uint64_t size)
+{
+    if (size > LARGEST_COPIED_INDEX)
+        munmap((void *)stored, size);
+    else
+        free((void *)stored);
 }
 
 static feedline_status load(const struct opening *opening, int fd, uint64_t size, struct shard *shard,
                             feedline_error *error)
 {
     const struct file_info *info = opening->request->info;
-    struct summary summary;
-    if (size < sizeof summary || io_read_at(fd, size - sizeof summary, sizeof summary, &summary) < 0 ||
-        summary.packing >= NUM_PACKINGS)
-        return FAIL(error, FEEDLINE_IO, "cannot read the index of %s", info->path);
-    size -= sizeof summary;
-
-    void *index =
-        size > LARGEST_COPIED_INDEX ? mmap(NULL, size, PROT_READ, MAP_SHARED, fd, 0) : xmalloc(size);
-    if (index == MAP_FAILED)
+    bool is_mapped = size > LARGEST_COPIED_INDEX;
+    char *stored = is_mapped ? mmap(NULL, size, PROT_READ, MAP_SHARED, fd, 0) : xmalloc(size);
+    if (stored == MAP_FAILED)
         return FAIL(error, FEEDLINE_IO, "cannot map the index of %s: %m", info->path);
-    if (size <= LARGEST_COPIED_INDEX && io_read_at(fd, 0, size, index) != (ssize_t)size) {
-        free(index);
+    struct summary summary = {.packing = NUM_PACKINGS};
+    if (size >= sizeof summary && (is_mapped || io_read_at(fd, 0, size, stored) == (ssize_t)size))
+        memcpy(&summary, stored + size - sizeof summary, sizeof summary);
+    if (summary.packing >= NUM_PACKINGS) {
+        unload(stored, size);
         return FAIL(error, FEEDLINE_IO, "cannot read the index of %s", info->path);
     }
-    *shard = (struct shard){file_create(opening->storage, info, opening->holder), summary.count, index, size};
+    *shard = (struct shard){file_create(opening->storage, info, opening->holder), summary.count, stored,
+                            size - sizeof summary};
     shard->file->packing = (enum packing)summary.packing;
     shard->file->size = summary.content_size;
     return FEEDLINE_OK;
@@ -146,17 +155,12 @@ static feedline_status build(const struct opening *opening, bool *in_memory, str
     if (stored == FEEDLINE_AGAIN)
         return stored;
 
-    if (stored == FEEDLINE_OK) {
-        feedline_status status = FEEDLINE_OK;
-        if (!copy_from_holder(opening, index)) {
-            index->buffer.count = 0;
-            draft_rewind(&draft);
-            status = scan(opening, index, error);
-        }
-        VEC_FREE(&index->buffer);
-        TRY(status);
-        stored = index->failure.status;
+    if (stored == FEEDLINE_OK && !copy_from_holder(opening, index)) {
+        draft_rewind(&draft);
+        TRY(scan(opening, index, error));
     }
+    stored = stored == FEEDLINE_OK ? index->failure.status : stored;
+    draft.is_precious = draft.size <= opening->request->info->size / PRECIOUS_RATIO;
     if (stored == FEEDLINE_OK)
         stored = draft_commit(&draft, &index->failure);
     if (stored == FEEDLINE_OK)
@@ -197,10 +201,7 @@ static feedline_status fill(struct table_entry *entry, void *context, feedline_e
 static void clear(struct table_entry *entry)
 {
     struct shard *shard = &((struct open_shard *)entry)->shard;
-    if (shard->index_size > LARGEST_COPIED_INDEX)
-        munmap((void *)shard->index, shard->index_size);
-    else
-        free((void *)shard->index);
+    unload(shard->index, shard->index_size + sizeof(struct summary));
     file_close(shard->file);
 }
 
@@ -227,6 +228,15 @@ feedline_status shard_open(struct storage *storage, const struct shard_request *
     if (file->is_remote)
         file->holder = peers_find(storage->peers, request->holder, file->holder);
     return FEEDLINE_OK;
+}
+
+struct shard *shard_peek(struct storage *storage, storage_key key, struct blob *stored)
+{
+    struct open_shard *open = (struct open_shard *)table_peek(storage->shards, key);
+    if (!open)
+        return NULL;
+    *stored = (struct blob){open->shard.index, open->shard.index_size + sizeof(struct summary)};
+    return &open->shard;
 }
 
 void shard_close(struct shard *shard)

@@ -13,6 +13,7 @@
 #include "worker/storage/peers.h"
 #include "worker/storage/pieces.h"
 #include "worker/storage/remote.h"
+#include "worker/storage/shard.h"
 #include "worker/storage/url.h"
 #include "worker/storage/waits.h"
 
@@ -95,6 +96,11 @@ void storage_cancel(struct storage *storage)
 void storage_close_idle_files(struct storage *storage)
 {
     table_drop_idle(storage->descriptors);
+}
+
+bool storage_is_fetching(struct storage *storage)
+{
+    return pieces_are_coming(storage->pieces);
 }
 
 void storage_rest(struct storage *storage)

@@ -28,7 +28,9 @@ MUST_USE feedline_status storage_start(const struct storage_options *options, st
 void storage_cancel(struct storage *storage);
 /* An open file keeps its space on the disk, also after its owner has deleted it. */
 void storage_close_idle_files(struct storage *storage);
-/* Closes all that is kept open only for speed. The worker calls it when its last job ends. */
+/* Whether anything is still being fetched ahead, which may call `ask_peer`. */
+bool storage_is_fetching(struct storage *storage);
+/* Closes all that is kept open only for speed. The worker calls it when its last job and fetch have ended. */
 void storage_rest(struct storage *storage);
 void storage_stop(struct storage *storage);
 
@@ -102,6 +104,7 @@ struct shard_request {
     const feedline_source *source;
     void *state;        /* the source's */
     const char *holder; /* a worker that has scanned it, or NULL */
+    bool only_if_light; /* give up with FEEDLINE_END, rather than unpack the file */
 };
 
 /* Takes the index from memory, from the disk cache or from the holder, or else scans the file, once

@@ -1,9 +1,7 @@
 #include "worker/storage/unpacked.h"
 
-#include <fcntl.h>
-
 #include "common/log.h"
-#include "worker/storage/cache.h"
+#include "worker/storage/draft.h"
 #include "worker/storage/unpack.h"
 
 enum { THRASHING_TIMES = 8 };
@@ -26,7 +24,7 @@ static feedline_status write_content(void *context, struct draft *draft, feedlin
                     "raise --cache-size, or give shuffle fewer \"shards\" at a time",
                     file->info.path, THRASHING_TIMES);
     AUTO(file_cleanup) feedline_file *stored = file_create(file->storage, &file->info, file->holder);
-    stored->read_whole = true;
+    stored->scan = SCAN_ALL;
     feedline_status status = unpack(stored, file->packing, append, draft, error);
     TRY(storage_verify(file->storage, &file->info, error));
     return status;
@@ -61,9 +59,5 @@ feedline_status unpacked_read(feedline_file *file, uint64_t offset, size_t size,
 
 void unpacked_prefetch(feedline_file *file, uint64_t offset, uint64_t size)
 {
-    AUTO(descriptor_give_back)
-    struct descriptor *content =
-        (struct descriptor *)table_peek(file->storage->descriptors, content_key(file));
-    if (content)
-        posix_fadvise(content->fd, (off_t)offset, (off_t)size, POSIX_FADV_WILLNEED);
+    cache_prefetch(file->storage->cache, content_key(file), offset, size);
 }

@@ -1,0 +1,75 @@
+/* Answering other workers, who ask for indexes and for chunks of remote files. */
+#include "common/io.h"
+#include "common/text.h"
+#include "worker/storage/cache.h"
+#include "worker/storage/chunks.h"
+#include "worker/storage/peers.h"
+#include "worker/storage/pieces.h"
+#include "worker/storage/shard.h"
+#include "worker/storage/url.h"
+
+/* Whether a chunk that is not in the cache is worth asking for again. */
+static bool start_fetching(struct storage *storage, storage_key key,
+                           const struct read_cached_request *request)
+{
+    const struct file_info *info = &request->file;
+    if (text_is_empty(info->path) || !url_is_remote(info->path) || request->chunk > info->size / CHUNK_BYTES)
+        return false;
+    AUTO(file_cleanup) feedline_file *file = NULL;
+    feedline_error refusal;
+    if (file_open(storage, info, &file, &refusal) != FEEDLINE_OK ||
+        request->chunk * CHUNK_BYTES == info->size || !XXH128_isEqual(key, chunk_key(file, request->chunk)))
+        return false;
+    pieces_fetch_for_peer(file, request->chunk);
+    return true;
+}
+
+static size_t size_to_send(const struct read_cached_request *request, uint64_t total)
+{
+    return MIN(MIN(request->size, PEER_LARGEST_REPLY), total - MIN(request->offset, total));
+}
+
+/* The cache may have lost an index that is in use, or never have taken it. */
+static bool read_open_index(struct storage *storage, storage_key key,
+                            const struct read_cached_request *request, struct arena *arena,
+                            struct read_cached_reply *reply)
+{
+    struct blob index;
+    struct shard *shard = shard_peek(storage, key, &index);
+    if (!shard)
+        return false;
+    size_t size = size_to_send(request, index.size);
+    const char *start = (const char *)index.data + MIN(request->offset, index.size);
+    *reply = (struct read_cached_reply){index.size, {arena_copy(arena, start, size), size}};
+    shard_close(shard);
+    return true;
+}
+
+feedline_status storage_read_cached(struct storage *storage, const struct read_cached_request *request,
+                                    struct arena *arena, struct read_cached_reply *reply,
+                                    feedline_error *error)
+{
+    storage_key key;
+    if (!key_parse(request->key, &key))
+        return FAIL(error, FEEDLINE_INVALID, "a cache key has %d hexadecimal digits", KEY_DIGITS);
+    if (read_open_index(storage, key, request, arena, reply))
+        return FEEDLINE_OK;
+    uint64_t total;
+    AUTO(free_pointer) char *origin = NULL;
+    AUTO(io_close) int fd = cache_open(storage->cache, key, &total, &origin);
+    *reply = (struct read_cached_reply){.coming = fd < 0 && start_fetching(storage, key, request)};
+    if (reply->coming)
+        return FEEDLINE_OK;
+    if (fd < 0)
+        return FAIL(error, FEEDLINE_NOT_FOUND, "%s is not in this worker's cache", request->key);
+    /* The cache may be shared with a worker that is allowed more. */
+    if (allow_check(&storage->allow, origin, error) != FEEDLINE_OK)
+        return allow_refuse(request->key, error);
+
+    size_t size = size_to_send(request, total);
+    void *data = arena_alloc(arena, size);
+    if (io_read_at(fd, request->offset, size, data) != (ssize_t)size)
+        return FAIL(error, FEEDLINE_IO, "cannot read %s from this worker's cache", request->key);
+    *reply = (struct read_cached_reply){total, {data, size}};
+    return FEEDLINE_OK;
+}
