@@ -184,6 +184,11 @@ def test_pauses_double_and_then_it_gives_up(run, store):
     assert all(pause >= least for pause, least in zip(pauses, (0.024, 0.049, 0.099), strict=True))
 
 
+@pytest.mark.parametrize("count", [0, "many", "3x"])
+def test_a_number_of_tries_that_makes_no_sense_is_refused(run, count):
+    assert "FEEDLINE_DOWNLOAD_TRIES must be a number" in run.failure(files("f"), env=tries(count))
+
+
 @pytest.mark.parametrize("status", [400, 403, 404])
 def test_a_refusal_is_not_retried(run, store, status):
     store.script = lambda request, reply: Reply(status)

@@ -39,6 +39,7 @@ static inline void descriptor_give_back(struct descriptor **descriptor)
         table_give_back(&(*descriptor)->entry);
 }
 
+struct table *descriptor_table_create(void);
 MUST_USE feedline_status descriptor_take(struct storage *storage, storage_key key, table_fill *open,
                                          void *context, struct descriptor **descriptor,
                                          feedline_error *error);

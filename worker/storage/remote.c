@@ -6,6 +6,7 @@
 #include "common/log.h"
 #include "common/random.h"
 #include "common/text.h"
+#include "worker/storage/s3_xml.h"
 #include "worker/storage/url.h"
 
 #define BY_TIME "modified "
@@ -13,15 +14,25 @@
 
 enum { USUAL_TRIES = 10, WARN_AT_FAILURE = 3 };
 
-struct remote *remote_create(struct storage *storage)
+feedline_status remote_read_tries(unsigned *most_tries, feedline_error *error)
+{
+    const char *text = getenv("FEEDLINE_DOWNLOAD_TRIES");
+    char *rest = "";
+    long tries = text_is_empty(text) ? USUAL_TRIES : strtol(text, &rest, 10);
+    if (tries < 1 || *rest)
+        return FAIL(error, FEEDLINE_INVALID, "FEEDLINE_DOWNLOAD_TRIES must be a number from 1 up, not \"%s\"",
+                    text);
+    *most_tries = (unsigned)MIN(tries, INT32_MAX);
+    return FEEDLINE_OK;
+}
+
+struct remote *remote_create(struct storage *storage, unsigned most_tries)
 {
     struct remote *remote = NEW(struct remote);
     remote->http = http_create(&storage->cancelled);
     remote->aws = aws_create(remote->http, &storage->cancelled);
     remote->s3 = s3_create(remote->aws);
-    const char *tries = getenv("FEEDLINE_DOWNLOAD_TRIES");
-    long chosen = tries ? strtol(tries, NULL, 10) : 0;
-    remote->most_tries = chosen > 0 ? (unsigned)MIN(chosen, INT32_MAX) : USUAL_TRIES;
+    remote->most_tries = most_tries;
     return remote;
 }
 

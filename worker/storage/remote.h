@@ -13,7 +13,9 @@ struct remote {
     unsigned most_tries;
 };
 
-struct remote *remote_create(struct storage *storage);
+/* From the environment. */
+MUST_USE feedline_status remote_read_tries(unsigned *most_tries, feedline_error *error);
+struct remote *remote_create(struct storage *storage, unsigned most_tries);
 void remote_destroy(struct remote *remote);
 
 /* One try, inside `--allow` and following redirects. A status other than 2xx is an error, and is left in

@@ -3,6 +3,7 @@
 #include "common/thread.h"
 #include "worker/storage/pattern.h"
 #include "worker/storage/remote.h"
+#include "worker/storage/s3_xml.h"
 #include "worker/storage/url.h"
 
 enum { MOST_ASKERS = 32, FILES_PER_ASKER = 2 };

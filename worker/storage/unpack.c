@@ -2,10 +2,10 @@
 
 #include <archive.h>
 #include <inttypes.h>
-#include <isa-l/crc.h>
 #include <zlib.h>
 
 #include "common/limits.h"
+#include "worker/sources/tfrecord_frames.h"
 
 enum { HEAD_BYTES = 12, INPUT_BYTES = 256 * KIB, OUTPUT_BYTES = 1 * MIB, GZIP_WRAPPER = 16 };
 
@@ -52,9 +52,9 @@ static feedline_status fail(struct unpacker *unpacker, const char *detail)
                 file_path(unpacker->stored), packing_names[unpacker->packing], detail ? detail : "bad data");
 }
 
-/* ---- gzip and zlib. libarchive reads gzip too, but checks no CRC and stops silently at a bad member. ----
- */
+/* ---- gzip and zlib ---- */
 
+/* libarchive reads gzip too, but checks no CRC and stops silently at a bad member. */
 static feedline_status inflate_members(struct unpacker *unpacker, z_stream *stream)
 {
     for (bool inside_member = true;;) {
@@ -162,14 +162,13 @@ struct head {
      memcmp((head)->bytes + (offset), magic, sizeof(magic) - 1) == 0)
 
 /* A TFRecord starts with a length, which can spell any magic number; but the length's own CRC follows. */
-static bool is_tfrecord(struct head *head)
+static bool is_tfrecord(const struct head *head)
 {
     uint32_t stored;
     if (head->size < sizeof(uint64_t) + sizeof stored)
         return false;
     memcpy(&stored, head->bytes + sizeof(uint64_t), sizeof stored);
-    uint32_t crc = ~crc32_iscsi(head->bytes, sizeof(uint64_t), UINT32_MAX);
-    return stored == (crc >> 15 | crc << 17) + 0xA282EAD8U;
+    return stored == tfrecord_checksum(head->bytes, sizeof(uint64_t));
 }
 
 static bool has_zlib_header(const struct head *head)
