@@ -259,3 +259,11 @@ def test_mistakes_are_refused_before_any_work(run, steps, words):
 )
 def test_what_is_no_image_is_named_when_it_is_read(run, image, words):
     assert words in run.failure(*npy_files(run, [image]), op("resize", size=256), exit_code=1)
+
+
+def test_pixels_do_not_depend_on_libjpegs_vector_instructions(run):
+    forms = {"subsampling": 0}, {"subsampling": 1}, {"subsampling": 2}, {"progressive": True}
+    source = files(run, [encode(photo(301, 403), "JPEG", **form) for form in forms])
+    for side in 100, 12, 6, 3:  # the last three are reduced by the decoder
+        steps = DECODE, op("random_resized_crop", size=side, scale=[0.6, 1])
+        assert run(source, *steps, env={"JSIMD_FORCENONE": "1"}).lines == run(source, *steps).lines
