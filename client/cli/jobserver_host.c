@@ -158,7 +158,7 @@ static void remove_sockets_of_killed_hosts(const char *folder)
         return;
     for (struct dirent *entry; (entry = readdir(entries));) {
         struct stat file;
-        if (strncmp(entry->d_name, JSEM_HOSTED_PREFIX, strlen(JSEM_HOSTED_PREFIX)) != 0 ||
+        if (!text_after(entry->d_name, JSEM_HOSTED_PREFIX) ||
             fstatat(dirfd(entries), entry->d_name, &file, AT_SYMLINK_NOFOLLOW) != 0 ||
             !S_ISSOCK(file.st_mode) || file.st_mtime > time(NULL) - SETTLED_SECONDS)
             continue;

@@ -64,7 +64,7 @@ void folder_free(struct folder *folder)
 
 static bool is_drafts(const char *name)
 {
-    return strncmp(name, DRAFTS_PREFIX, strlen(DRAFTS_PREFIX)) == 0;
+    return text_after(name, DRAFTS_PREFIX);
 }
 
 static bool is_chunk(const char *name, uint64_t *number)
@@ -78,7 +78,7 @@ static bool is_chunk(const char *name, uint64_t *number)
 static bool is_always_there(const char *name)
 {
     return text_equal(name, ".") || text_equal(name, "..") || text_equal(name, "lost+found") ||
-           strncmp(name, ".nfs", strlen(".nfs")) == 0;
+           text_after(name, ".nfs");
 }
 
 static void close_entries(DIR **entries)

@@ -1,9 +1,11 @@
 """Building pipelines, with no cluster."""
 
 import copy
+import functools
 import inspect
 import json
 import pickle
+import tempfile
 import threading
 
 import feedline as fl
@@ -86,6 +88,12 @@ def test_values_that_json_lacks_are_spelt_as_a_pipeline_has_them():
     parse, keep, batch = dataset.to_dict()["ops"]
     assert [field["default"] for field in parse["fields"].values()] == ["nan", "x"]
     assert (keep["in"], batch["pad"]) == (["y"], {"a": "-inf"})
+
+
+def test_a_full_disk_under_a_pickle_is_explained(monkeypatch):
+    monkeypatch.setattr(tempfile, "TemporaryFile", functools.partial(open, "/dev/full", "w+b"))
+    with pytest.raises(fl.StorageError, match=r"No space left.*\n.*TMPDIR"):
+        fl.from_indexable(np.zeros(1 << 20))
 
 
 def test_a_tilde_is_the_home_folder(monkeypatch):

@@ -84,6 +84,7 @@ def test_elements_have_the_form_of_the_items(read, item, batch):
 
 
 def test_operators_find_a_tuples_items_by_place(read):
+    assert plain(read(fl.range(1).rename({"id": 0}).select([0]))) == [(0,)]
     pairs = fl.from_indexable([([1], "0"), ([2, 3], "1")])
     assert plain(read(pairs.cast(1, "int8").batch(2, pad={0: -1}))) == [([[1, -1], [2, 3]], [0, 1])]
     assert plain(read(pairs.rename({0: "x", 1: "y"}).select("y"))) == [{"y": "0"}, {"y": "1"}]

@@ -1,6 +1,7 @@
 """How functions and objects travel to workers: by name where a worker can import them, else by value."""
 
 import base64
+import contextlib
 import functools
 import mmap
 import os
@@ -11,11 +12,11 @@ import types
 import weakref
 import zlib
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import IO, Any
 
 import cloudpickle
 
-from ._errors import InvalidError, MismatchError
+from ._errors import InvalidError, MismatchError, StorageError
 
 _PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
 _ALIGNMENT = 64
@@ -86,6 +87,30 @@ def _to_text(content: bytes | mmap.mmap) -> str:
     return base64.b64encode(zlib.compress(content, 1)).decode()
 
 
+def _write(value: object, file: IO[bytes]) -> list[int]:
+    """Returns the sizes of the pickle and of each array after it."""
+    arrays: list[memoryview] = []
+
+    def in_band(buffer: pickle.PickleBuffer) -> bool:
+        small = buffer.raw().nbytes < _SMALL_BYTES
+        arrays.extend([] if small else [buffer.raw()])
+        return small
+
+    try:
+        _Pickler(file, protocol=5, buffer_callback=in_band).dump(value)
+    except (pickle.PicklingError, TypeError, AttributeError, ValueError, RuntimeError) as error:
+        raise InvalidError(
+            f"{value!r:.100} cannot be sent to workers: {error}\n"
+            "  open files, connections and locks inside the function, or on an object's first use"
+        ) from error
+    sizes = [file.tell(), *(array.nbytes for array in arrays)]
+    for array, span in zip(arrays, list(_spans(sizes))[1:], strict=True):
+        file.seek(span.start)
+        file.write(array)
+    file.flush()
+    return sizes
+
+
 class Pickle:
     """A value as it was when this was made: a pickle, followed by its large arrays.
 
@@ -93,33 +118,20 @@ class Pickle:
     """
 
     def __init__(self, value: object) -> None:
-        arrays: list[memoryview] = []
-
-        def in_band(buffer: pickle.PickleBuffer) -> bool:
-            small = buffer.raw().nbytes < _SMALL_BYTES
-            arrays.extend([] if small else [buffer.raw()])
-            return small
-
-        file = tempfile.TemporaryFile()  # noqa: SIM115 - it lives as long as this object
-        close = weakref.finalize(self, file.close)
         try:
-            _Pickler(file, protocol=5, buffer_callback=in_band).dump(value)
-        except (pickle.PicklingError, TypeError, AttributeError, ValueError, RuntimeError) as error:
-            raise InvalidError(
-                f"{value!r:.100} cannot be sent to workers: {error}\n"
-                "  open files, connections and locks inside the function, or on an object's first use"
+            with contextlib.ExitStack() as undo:
+                self._file = undo.enter_context(tempfile.TemporaryFile())
+                self._sizes = _write(value, self._file)
+                self._small: str | None = None
+                if self._file.tell() < _SMALL_BYTES:
+                    self._small = _to_text(os.pread(self._file.fileno(), _SMALL_BYTES, 0))
+                else:
+                    weakref.finalize(self, undo.pop_all().close)
+        except OSError as error:
+            raise StorageError(
+                f"cannot pickle a {type(value).__name__} into a temporary file: {error}\n"
+                "  point TMPDIR at a disk with room"
             ) from error
-        self._sizes = [file.tell(), *(array.nbytes for array in arrays)]
-        for array, span in zip(arrays, list(_spans(self._sizes))[1:], strict=True):
-            file.seek(span.start)
-            file.write(array)
-        file.flush()
-
-        self._file = file
-        self._small: str | None = None
-        if file.tell() < _SMALL_BYTES:
-            self._small = _to_text(os.pread(file.fileno(), _SMALL_BYTES, 0))
-            close()
 
     def to_json(self, same_host: bool) -> dict[str, Any]:
         code: dict[str, Any] = {"python": _PYTHON, "sizes": list(self._sizes)}

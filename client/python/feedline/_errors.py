@@ -31,7 +31,7 @@ class BadRecordError(Error):
 
 
 class StorageError(Error):
-    """Reading failed, also after retries."""
+    """Reading or writing failed, also after retries."""
 
     _status = 6
 
