@@ -103,6 +103,16 @@ def test_a_remote_file_need_not_fit(run, store):
     assert store.downloaded == len(content)
 
 
+def test_a_disk_without_room_costs_no_second_download(run, store, tmp_path):
+    path = tmp_path / "full.json"
+    path.write_text(json.dumps({"source": files(store.put("f", BODIES[0]))}))
+    command = ["prlimit", "--fsize=4096", *run.program, path, "64", "0", "0", "quiet"]
+    # SIGXFSZ stays ignored, as Python has it.
+    done = subprocess.run(command, env=run.env, capture_output=True, check=True, restore_signals=False)
+    assert b"Going on without caching" in done.stderr
+    assert store.downloaded == len(BODIES[0])
+
+
 def test_an_unusable_folder_costs_only_a_warning(run, store, tmp_path):
     (tmp_path / "cache").write_text("a file is in the way")
     source = tars(store.put("0.tar", archive(BODIES[:2])))

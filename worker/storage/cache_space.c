@@ -152,7 +152,7 @@ int cache_space_prepare(struct cache_space *space, uint64_t *limit)
     return 0;
 }
 
-bool cache_space_grow(struct cache_space *space, struct growth *growth)
+int cache_space_grow(struct cache_space *space, struct growth *growth)
 {
     LOCK(&space->mutex);
     AUTO(io_close) int fd = open_total(space);
@@ -163,12 +163,11 @@ bool cache_space_grow(struct cache_space *space, struct growth *growth)
         uint64_t target = limit - limit / 8;
         total = shrink_to(space, target - MIN(bytes, target));
     }
-    bool grows = growth->may_overflow || total + bytes <= limit;
-    /* If lengthening fails, so will the writes, and they say why. */
-    if (grows && posix_fallocate(growth->fd, (off_t)growth->from, (off_t)bytes) == 0)
-        total += bytes;
+    bool fits = growth->may_overflow || total + bytes <= limit;
+    int cause = fits ? posix_fallocate(growth->fd, (off_t)growth->from, (off_t)bytes) : EAGAIN;
+    total += cause ? 0 : bytes;
     io_write_at(fd, 0, sizeof total, &total);
-    return grows;
+    return cause;
 }
 
 void cache_space_touch(int fd, const char *path, uint64_t for_ms)

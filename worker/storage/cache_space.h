@@ -30,8 +30,9 @@ struct growth {
     bool evicted;      /* set if anything was removed */
 };
 
-/* Makes room, and allocates it to the draft: a survey then counts it, and writing it costs a quarter less. */
-MUST_USE bool cache_space_grow(struct cache_space *space, struct growth *growth);
+/* Makes room, and allocates it to the draft: a survey then counts it, and writing it costs a quarter less.
+ * Returns 0 or an errno, which is EAGAIN if drafts fill the cache. */
+MUST_USE int cache_space_grow(struct cache_space *space, struct growth *growth);
 
 /* Says that an entry counts as in use until `for_ms` from now. Without a path, it is `fd` itself. */
 void cache_space_touch(int fd, const char *path, uint64_t for_ms);

@@ -93,12 +93,14 @@ static feedline_status charge(struct draft *draft, uint64_t size, bool may_overf
                     " bytes; give the worker a larger --cache-size",
                     draft->limit);
     struct growth growth = {draft->fd, draft->charged, needed, may_overflow};
-    bool has_grown = cache_space_grow(&draft->cache->space, &growth);
+    int cause = cache_space_grow(&draft->cache->space, &growth);
     /* A removed entry takes up space for as long as it is open. */
     if (growth.evicted)
         table_drop_idle(draft->cache->storage->descriptors);
-    if (!has_grown)
+    if (cause == EAGAIN)
         return FAIL(error, FEEDLINE_UNAVAILABLE, "the cache is full of what is being written");
+    if (cause)
+        return cache_fail(draft->cache, cause, error);
     draft->charged = needed;
     return FEEDLINE_OK;
 }
