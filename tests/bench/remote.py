@@ -92,8 +92,9 @@ def main() -> None:
     args = parser.parse_args()
     os.environ.pop("FEEDLINE_TOKEN", None)
     with tempfile.TemporaryDirectory() as folder:
-        photos.write_shards(photos.jpegs_in(args.photos, args.samples), Path(folder))
-        os.sync()  # or writing them back would fall into a trial
+        for shard in photos.write_shards(photos.jpegs_in(args.photos, args.samples), Path(folder)):
+            with shard.open() as file:
+                os.fsync(file)  # or writing it back would fall into a trial
         store = LoopbackServer(partial(Bucket, Path(folder), args.delay), None)
         multiprocessing.get_context("fork").Process(target=store.serve_forever, daemon=True).start()
         local = partial(trial, f"{folder}/*.tar", {})
