@@ -1,6 +1,7 @@
 common_sources += files(
   'assertions.c',
   'built_in.c',
+  'bulk.c',
   'pad_value.c',
   'pipeline.c',
   'place.c',

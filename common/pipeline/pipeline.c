@@ -6,6 +6,7 @@
 
 #include "common/limits.h"
 #include "common/pipeline/built_in.h"
+#include "common/pipeline/bulk.h"
 #include "common/pipeline/rules.h"
 #include "common/pipeline/steps.h"
 
@@ -37,9 +38,12 @@ static feedline_status load(const char *text, json_t **value, feedline_error *er
     if (!text[strspn(text, " \t\r\n")])
         return FAIL(error, FEEDLINE_INVALID, "the pipeline is empty");
     json_error_t fault;
-    *value = json_loads(text, JSON_REJECT_DUPLICATES | JSON_DECODE_ANY, &fault);
+    *value = bulk_json_load(text, &fault);
     if (*value)
         return FEEDLINE_OK;
+    if (json_error_code(&fault) == json_error_stack_overflow)
+        return FAIL(error, FEEDLINE_INVALID, "line %d of the pipeline is nested more than %d deep",
+                    fault.line, LIMIT_NESTING);
     error_set(error, FEEDLINE_INVALID, "the pipeline is not valid JSON: line %d, column %d: %s", fault.line,
               MAX(fault.column, 1), fault.text);
     const char *advice = advice_for(&fault);
@@ -70,7 +74,7 @@ static bool survives_15_digits(json_t *value)
 static char *dump(json_t *value)
 {
     size_t precision = survives_15_digits(value) ? 15 : 17;
-    return json_dumps(value, JSON_COMPACT | JSON_SORT_KEYS | JSON_REAL_PRECISION(precision));
+    return bulk_json_dump(value, JSON_REAL_PRECISION(precision));
 }
 
 /* Shares the strings, which may be a large pickle, with the original. */

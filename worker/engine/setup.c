@@ -1,10 +1,11 @@
 #include "worker/engine/setup.h"
 
+#include "common/pipeline/bulk.h"
 #include "common/tensor.h"
 
 const char *setup_json(feedline_setup *setup)
 {
-    AUTO(free_pointer) char *text = json_dumps(setup->settings, JSON_COMPACT | JSON_SORT_KEYS);
+    AUTO(free_pointer) char *text = bulk_json_dump(setup->settings, 0);
     return arena_text(setup->arena, text);
 }
 
@@ -16,6 +17,13 @@ const char *setup_text(const feedline_setup *setup, const char *name)
 double setup_number(const feedline_setup *setup, const char *name)
 {
     return json_flag_at(setup->settings, name) ? 1 : json_number_at(setup->settings, name);
+}
+
+struct declared_field *field_set_entry_from(const struct field_set *fields, size_t guess, const char *name)
+{
+    if (guess < fields->declared.count && text_equal(fields->declared.items[guess].name, name))
+        return &fields->declared.items[guess];
+    return field_set_entry(fields, name);
 }
 
 struct declared_field *field_set_entry(const struct field_set *fields, const char *name)

@@ -1,5 +1,6 @@
 #include <criterion/criterion.h>
 
+#include "common/pipeline/bulk.h"
 #include "common/pipeline/pipeline.h"
 #include "common/registry.h"
 
@@ -52,6 +53,34 @@ static bool same_fingerprint(const char *a, const char *b)
     AUTO(free_pointer) char *one = text_join(first.fingerprint.items, first.fingerprint.count, " ");
     AUTO(free_pointer) char *other = text_join(second.fingerprint.items, second.fingerprint.count, " ");
     return text_equal(one, other);
+}
+
+Test(pipeline, takes_bulk_as_jansson_does)
+{
+    static const char *const forms[] = {
+        "'%s'",
+        "{'z': '%1$s', 'a\\'': ['\\\\', '%1$sb', 0.1, {}, []], '%1$s' : 'é', 'm': '%1$s\\n', '': '%1$sc'}",
+        "['%s',\n nonsense]",
+        "{'a': '%1$s', 'a': '%1$s'}",
+        "['%s",
+    };
+    char bulk[2000] = {0};
+    memset(bulk, '/', sizeof bulk - 1);
+    for (size_t i = 0; i < COUNT_OF(forms); i++) {
+        AUTO(free_pointer) char *form = requoted(forms[i]), *text = xformat(form, bulk);
+        json_error_t ours, theirs;
+        json_auto_t *value = bulk_json_load(text, &ours);
+        json_auto_t *expected = json_loads(text, JSON_REJECT_DUPLICATES | JSON_DECODE_ANY, &theirs);
+        cr_assert_eq(expected != NULL, i < 2);
+        if (!expected) {
+            cr_assert(!value && ours.position == theirs.position, "%s", form);
+            continue;
+        }
+        cr_assert(json_equal(value, expected), "%s", form);
+        AUTO(free_pointer) char *dumped = bulk_json_dump(value, 0);
+        AUTO(free_pointer) char *plain = json_dumps(value, JSON_COMPACT | JSON_SORT_KEYS | JSON_ENCODE_ANY);
+        cr_assert_str_eq(dumped, plain);
+    }
 }
 
 Test(pipeline, has_one_spelling)
