@@ -33,6 +33,29 @@ def test_select_keeps_the_fields_named(run, arrays):
     assert 'did you mean "id"' in run.failure(TEN, op("select", fields=["ids"]), exit_code=2)
 
 
+def test_many_fields_are_renamed_and_selected_from_files_that_differ(run, tmp_path):
+    names = [f"f{i}" for i in range(40)]
+    for file, order in {
+        "a": names,
+        "b": names[::-1],
+        "c": names[1:],
+        "d": [*names, "F0"],
+        "e": names[:-1],
+    }.items():
+        (tmp_path / f"{file}.csv").write_text(f"{','.join(order)}\n" * 2)
+    kept = {name.upper(): name for name in names[::-3]}
+    ops = (
+        op("rename", fields={name: name.upper() for name in names[:-1]}),
+        op("rename", fields={"f39": "F39"}),
+    )
+    source = {"type": "csv", "files": "*.csv"}
+    samples = run(source, *ops, op("select", fields=list(kept)), on_error="skip")
+    assert samples == [kept, kept]
+    assert 'no field "f0"' in samples.notes[0] and "another field's name" in samples.notes[1]
+    assert 'no field "f0"' in run.failure(source, op("select", fields=names))
+    assert run(source)[1] == {name: name for name in names}
+
+
 def test_rename_swaps_but_never_overwrites(run, arrays):
     source = arrays(a=[1], b=[2], c=[3])
     assert run(source, op("rename", fields={"a": "b", "b": "a"})) == [{"a": 2, "b": 1, "c": 3}]

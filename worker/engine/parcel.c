@@ -85,6 +85,11 @@ static feedline_status copy_row(const struct block *block, uint64_t row, struct 
     return product_append(gathered, &sample, error);
 }
 
+static int compare_with_column(const void *name, const void *column)
+{
+    return strcmp(name, ((const struct column *)column)->name);
+}
+
 static feedline_status gather(const struct block *block, const u64_list *ranges, struct product *gathered,
                               feedline_error *error)
 {
@@ -92,10 +97,11 @@ static feedline_status gather(const struct block *block, const u64_list *ranges,
     for (size_t i = 0; i < ranges->count; i += 2)
         for (uint64_t row = ranges->items[i]; row < ranges->items[i] + ranges->items[i + 1]; row++)
             TRY(copy_row(block, row, fields, gathered, error));
-    VEC_EACH (growing, &gathered->columns)
-        for (size_t i = 0; i < block->num_columns; i++)
-            if (block->columns[i].ragged && text_equal(block->columns[i].name, growing->column.name))
-                growing->column.ragged = true;
+    VEC_EACH (growing, &gathered->columns) {
+        const struct column *original = bsearch(growing->column.name, block->columns, block->num_columns,
+                                                sizeof *original, compare_with_column);
+        growing->column.ragged = original->ragged;
+    }
     product_seal(gathered);
     return FEEDLINE_OK;
 }

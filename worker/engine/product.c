@@ -11,6 +11,7 @@ struct product *product_new(uint64_t expected_rows, const struct field_set *decl
     atomic_init(&product->references, 1);
     product->expected_rows = expected_rows;
     product->declared = declared;
+    product->places = json_object();
     return product;
 }
 
@@ -21,13 +22,25 @@ static inline bool column_fits(const struct growing_column *growing, const struc
            (field->name == growing->declared_name || strcmp(column->name, field->name) == 0);
 }
 
+static struct growing_column *existing_column(const struct product *product, const struct field *field)
+{
+    const json_t *place = json_object_get(product->places, field->name);
+    if (!place)
+        return NULL;
+    size_t guess = (size_t)json_integer_value(place);
+    if (guess < product->columns.count && column_fits(&product->columns.items[guess], field))
+        return &product->columns.items[guess];
+    VEC_EACH (growing, &product->columns)
+        if (column_fits(growing, field))
+            return growing;
+    return NULL;
+}
+
 static feedline_status find_column(struct product *product, const struct field *field,
                                    struct growing_column **found, feedline_error *error)
 {
-    VEC_EACH (growing, &product->columns)
-        if (column_fits(*found = growing, field))
-            return FEEDLINE_OK;
-
+    if ((*found = existing_column(product, field)))
+        return FEEDLINE_OK;
     const feedline_tensor *tensor = &field->tensor;
     if (!tensor->dtype || (unsigned)tensor->dtype >= NUM_DTYPES ||
         (unsigned)tensor->rank >= FEEDLINE_MAX_RANK)
@@ -36,7 +49,8 @@ static feedline_status find_column(struct product *product, const struct field *
     if (product->columns.count >= LIMIT_FIELDS)
         return FAIL(error, FEEDLINE_FAILED, "samples may have at most %d different fields", LIMIT_FIELDS);
     const struct declared_field *declared =
-        product->declared ? field_set_entry(product->declared, field->name) : NULL;
+        product->declared ? field_set_entry_from(product->declared, product->columns.count, field->name)
+                          : NULL;
     struct growing_column added = {
         .column = {.name = arena_text(&product->arena, field->name),
                    .dtype = tensor->dtype,
@@ -47,6 +61,8 @@ static feedline_status find_column(struct product *product, const struct field *
         .varied = dtype_is_text(tensor->dtype),
     };
     memcpy(added.column.shape, tensor->shape, (size_t)tensor->rank * sizeof *tensor->shape);
+    json_object_set_new_nocheck(product->places, field->name,
+                                json_integer((json_int_t)product->columns.count));
     VEC_PUSH(&product->columns, added);
     *found = &VEC_LAST(&product->columns);
     return FEEDLINE_OK;
@@ -287,6 +303,7 @@ void product_seal(struct product *product)
         product->bytes += growing->layout.capacity * 8 + (growing->buffer ? growing->buffer->capacity : 0);
     }
     product->declared = NULL;
+    json_object_clear(product->places);
 }
 
 struct product *product_of_fault(const feedline_error *error)
@@ -312,6 +329,7 @@ void product_release(struct product *product)
         VEC_FREE(&growing->layout);
     }
     VEC_FREE(&product->columns);
+    json_decref(product->places);
     VEC_FREE(&product->origins);
     arena_free(&product->arena);
     free(product);

@@ -25,6 +25,7 @@ struct product {
     size_t bytes; /* of memory held */
 
     VEC(struct growing_column) columns;
+    json_t *places; /* in `columns`, by name; only a first guess */
     VEC(uint32_t) origins;
     uint64_t expected_rows;
     const struct field_set *declared; /* borrowed until it is sealed; may be NULL */

@@ -53,6 +53,8 @@ MUST_USE feedline_status setup_need_bytes(const feedline_setup *setup, const cha
 /* NULL if it is not declared. */
 const feedline_field_type *field_set_find(const struct field_set *fields, const char *name);
 struct declared_field *field_set_entry(const struct field_set *fields, const char *name);
+/* The same, and quick if it is the field at `guess`. */
+struct declared_field *field_set_entry_from(const struct field_set *fields, size_t guess, const char *name);
 
 /* {"fields": {name: {"dtype", "shape"}}, "has_more_fields"}, with null for what is not known. */
 json_t *field_set_to_json(const struct field_set *fields);

@@ -65,33 +65,80 @@ struct csv_names csv_names_listed(const json_t *list, struct arena *arena)
     return csv_names_of(cells, json_array_size(list), arena);
 }
 
-/* The first place, from `from` on, that holds `name`; else the count. */
-static size_t find(const char *const *names, size_t from, size_t count, const char *name)
+/* Columns in the order of their names, since there may be thousands. */
+struct directory {
+    const char *const *names;
+    uint32_t *columns;
+    size_t count;
+};
+
+static int compare_columns(const void *left, const void *right, void *names)
 {
-    while (from < count && !text_equal(names[from], name))
-        from++;
-    return from;
+    uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
+    return strcmp(((const char **)names)[a], ((const char **)names)[b]) ?: (a > b) - (a < b);
 }
 
-static bool holds(const struct csv_names *names, const char *field)
+static struct directory directory_of(const char **spellings, const struct csv_names *names)
 {
-    return names->count && find(names->folded, 0, names->count, fold(field, names->arena)) < names->count;
+    uint32_t *columns = arena_zeroed(names->arena, names->count, sizeof *columns);
+    for (uint32_t i = 0; i < names->count; i++)
+        columns[i] = i;
+    qsort_r(columns, names->count, sizeof *columns, compare_columns, spellings);
+    return (struct directory){spellings, columns, names->count};
+}
+
+static bool is_at(const struct directory *directory, size_t at, const char *name)
+{
+    return at < directory->count && text_equal(directory->names[directory->columns[at]], name);
+}
+
+/* Where the name first is, or would be. */
+static size_t find(const struct directory *directory, const char *name)
+{
+    size_t low = 0;
+    for (size_t high = directory->count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (strcmp(directory->names[directory->columns[middle]], name) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+static bool holds(const struct directory *directory, const char *name)
+{
+    return is_at(directory, find(directory, name), name);
+}
+
+/* How many of the fields have a column. `*missing` is the first that has none. */
+static size_t count_held(const struct csv_names *names, const struct field_specs *specs, size_t *missing)
+{
+    *missing = 0;
+    if (!names->count)
+        return 0;
+    struct directory folded = directory_of(names->folded, names);
+    size_t held = 0;
+    for (size_t i = specs->count; i-- > 0;) {
+        if (holds(&folded, fold(specs->items[i].name, names->arena)))
+            held++;
+        else
+            *missing = i;
+    }
+    return held;
 }
 
 size_t csv_names_count_held(const struct csv_names *names, const struct field_specs *specs)
 {
-    size_t held = 0;
-    for (size_t i = 0; i < specs->count; i++)
-        held += holds(names, specs->items[i].name);
-    return held;
+    return count_held(names, specs, &(size_t){0});
 }
 
 void csv_names_blame_missing(const struct csv_names *names, const struct field_specs *specs,
                              feedline_error *error)
 {
-    const struct field_spec *spec = specs->items;
-    while (holds(names, spec->name))
-        spec++;
+    size_t missing;
+    count_held(names, specs, &missing);
+    const struct field_spec *spec = &specs->items[missing];
     AUTO(free_pointer) char *joined = text_join(names->written, names->count, ", ");
     error_set(error, FEEDLINE_INVALID, "there is no column \"%s\" among: %.1000s", spec->name, joined);
     const char *nearest = text_nearest(spec->name, names->written, names->count);
@@ -100,20 +147,18 @@ void csv_names_blame_missing(const struct csv_names *names, const struct field_s
 }
 
 /* A name as written wins over one that only folds to the same. */
-static feedline_status find_column(const struct csv_names *names, const char *field, uint32_t *column,
+static feedline_status find_column(const struct directory *written, const struct directory *folded,
+                                   const char *field, struct arena *arena, uint32_t *column,
                                    feedline_error *error)
 {
-    const char *const *among = names->written, *name = field;
-    if (find(among, 0, names->count, name) == names->count) {
-        among = names->folded;
-        name = fold(field, names->arena);
-    }
-    size_t first = find(among, 0, names->count, name), second = find(among, first + 1, names->count, name);
-    if (second < names->count)
+    const struct directory *among = holds(written, field) ? written : folded;
+    const char *name = among == written ? field : fold(field, arena);
+    size_t at = find(among, name);
+    if (is_at(among, at + 1, name))
         return FAIL(error, FEEDLINE_INVALID,
-                    "columns %zu and %zu are both called \"%s\"\n  rename one, or leave it out of \"fields\"",
-                    first + 1, second + 1, field);
-    *column = (uint32_t)first;
+                    "columns %u and %u are both called \"%s\"\n  rename one, or leave it out of \"fields\"",
+                    among->columns[at] + 1, among->columns[at + 1] + 1, field);
+    *column = among->columns[at];
     return FEEDLINE_OK;
 }
 
@@ -137,12 +182,14 @@ feedline_status csv_names_lay_out(const struct csv_names *names, const struct fi
                         i + 1, LIMIT_NAME_BYTES);
     }
 
+    struct directory written = directory_of(names->written, names),
+                     folded = directory_of(names->folded, names);
     AUTO(vec_cleanup) VEC(char) text = {0};
     size_t count = specs->count ?: named;
     struct csv_taken *taken = arena_zeroed(names->arena, count, sizeof *taken);
     for (size_t i = 0; i < count; i++) {
         const char *name = specs->count ? specs->items[i].name : names->written[i];
-        TRY(find_column(names, name, &taken[i].column, error));
+        TRY(find_column(&written, &folded, name, names->arena, &taken[i].column, error));
         named = MAX(named, taken[i].column + 1); /* a field of spaces takes a column with no name */
         taken[i].name_at = (uint32_t)text.count;
         if (!specs->count)
