@@ -24,9 +24,10 @@ static feedline_status choose_shape(const feedline_field *field, const json_t *b
         return error_hint(error, "use \"filter\" with \"max_length\" to leave longer samples out");
     }
     shape[0] = length ? json_integer_value(length) : shape[0];
-    if (shape_items(rank, shape) > LIMIT_PARCEL_BYTES / sizeof(uint64_t) / field->num_tensors)
-        return FAIL(error, FEEDLINE_FAILED, "%zu samples of shape %s are more than one batch may hold",
-                    field->num_tensors, shape_text(rank, shape).text);
+    if (shape_items(rank, shape) > LIMIT_PADDED_ITEMS / field->num_tensors)
+        return FAIL(error, FEEDLINE_FAILED,
+                    "%zu samples of shape %s are over a batch's limit of %" PRIu64 " items",
+                    field->num_tensors, shape_text(rank, shape).text, LIMIT_PADDED_ITEMS);
     return FEEDLINE_OK;
 }
 

@@ -16,6 +16,7 @@
 #define LIMIT_FIELDS 16384               /* in one sample */
 #define LIMIT_WINDOW (1 * MIB)           /* positions; with several windows, their least common multiple */
 #define LIMIT_BATCH (16 * MIB)           /* samples */
+#define LIMIT_PADDED_ITEMS (2 * GIB)     /* in one padded field of a batch */
 #define LIMIT_PATTERN_BYTES 16384
 #define LIMIT_PATTERN_BRACES 64 /* pairs */
 
@@ -23,13 +24,14 @@
 #define LIMIT_FILES 10000000                /* in one job */
 #define LIMIT_POSITIONS ((uint64_t)1 << 62) /* records in one epoch */
 #define LIMIT_RECORD_BYTES (1 * GIB)        /* one record, and one tensor made from it */
+#define LIMIT_RECORD_NESTING 2048           /* of one in JSON, as jansson has it */
 #define LIMIT_UNPACKED_BYTES (1024 * GIB)   /* one compressed file's content */
 #define LIMIT_CSV_TITLE_LINES 1000          /* in which a header is looked for */
 #define LIMIT_IMAGE_PIXELS (256 * MIB)
-#define LIMIT_JPEG_SCANS 500       /* each costs a pass over the image, however few bytes it has */
-#define LIMIT_STREAM_SHARDS 100000 /* open and closed */
-#define LIMIT_SEQUENCE_DIGITS 129  /* as Kinesis has it */
-#define LIMIT_CHECKPOINT_BYTES (16 * MIB)
+#define LIMIT_JPEG_SCANS 500                 /* each costs a pass over the image, however few bytes it has */
+#define LIMIT_STREAM_SHARDS 100000           /* open and closed */
+#define LIMIT_SEQUENCE_DIGITS 129            /* as Kinesis has it */
+#define LIMIT_CHECKPOINT_BYTES (32 * MIB)    /* with room for all of those shards */
 #define LIMIT_CHUNKS 1000000                 /* in one snapshot */
 #define LIMIT_MANIFEST_BYTES (256 * MIB)     /* a snapshot's */
 #define LIMIT_CHUNK_HEADER_BYTES (100 * MIB) /* as in other readers of safetensors */
@@ -52,7 +54,8 @@
 #define LIMIT_PEM_BYTES (4 * MIB)
 #define LIMIT_GREETING_BYTES (4 * KIB) /* from a peer that has not authenticated */
 #define LIMIT_GREETING_MS 5000         /* and for how long */
-#define LIMIT_CONNECTIONS 16384        /* to one server */
+#define LIMIT_CONNECTIONS 131072       /* to one server, if it has the descriptors */
+#define LIMIT_STRANGERS 4096           /* more of them, that have not authenticated */
 #define LIMIT_HTTP_CONNECTIONS 256     /* to the dispatcher's pages */
 #define LIMIT_MESSAGE_BYTES (1 * GIB)  /* a job's list of files is one message */
 #define LIMIT_PARCEL_BYTES (16 * GIB)  /* the tensors that follow one message */

@@ -60,9 +60,12 @@ feedline_status inbox_next(struct inbox *inbox, size_t most_message_bytes, bool 
     if (inbox->end - inbox->start < sizeof header)
         return FEEDLINE_AGAIN;
     memcpy(&header, inbox->bytes + inbox->start, sizeof header);
-    if (header.kind < FRAME_HELLO || header.kind > FRAME_PONG || header.message_size > most_message_bytes ||
+    if (header.kind < FRAME_HELLO || header.kind > FRAME_PONG ||
         header.num_parts > (allow_parts ? LIMIT_PARCEL_PARTS : 0))
         return FAIL(error, FEEDLINE_MISMATCH, "it does not speak Feedline's protocol");
+    if (header.message_size > most_message_bytes)
+        return FAIL(error, FEEDLINE_MISMATCH, "it sent a message over the limit of %zu bytes",
+                    most_message_bytes);
 
     const uint8_t *sizes = inbox->bytes + inbox->start + sizeof header;
     size_t sizes_size = (size_t)header.num_parts * FRAME_SIZE_BYTES;

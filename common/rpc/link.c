@@ -120,7 +120,7 @@ static void give_up(struct link *link, feedline_error *error)
 static void refuse(struct link *link, const feedline_error *error)
 {
     static _Atomic uint64_t quiet_until_ms;
-    if (error->status == FEEDLINE_DENIED && clock_ms() >= quiet_until_ms) {
+    if ((error->status == FEEDLINE_DENIED || link->options.refusal) && clock_ms() >= quiet_until_ms) {
         quiet_until_ms = clock_ms() + REFUSALS_LOGGED_EVERY_MS;
         AUTO(free_pointer) char *peer = stream_peer(link->stream);
         log_warning("this %s turned away %s: %s", link->options.role, peer, error->message);
@@ -240,6 +240,8 @@ void link_watch(struct link *link, uint64_t silence_ms)
 
 static feedline_status hear_greeting(struct link *link, const struct frame *frame, feedline_error *error)
 {
+    if (link->options.refusal)
+        return (*error = *link->options.refusal).status;
     bool certified = access_uses_tls(link->options.access) && stream_peer_is_certified(link->stream);
     TRY(greeting_hear(&link->greeting, frame, certified, &link->outbox, error));
     if (link->greeting.done) {

@@ -22,6 +22,7 @@ struct link_options {
     const char *role; /* a server's own, or what a dialer wants of it */
     const struct link_events *events;
     void *owner;
+    const feedline_error *refusal; /* if set, a server answers the greeting with it */
 };
 
 /* Both need `stream_prepare` to have succeeded. */

@@ -2,6 +2,7 @@
 #include <uthash.h>
 #include <utlist.h>
 
+#include "common/log.h"
 #include "common/rpc/link.h"
 #include "common/rpc/listener.h"
 
@@ -27,7 +28,8 @@ struct rpc_server {
 
     struct caller *callers;   /* by id */
     struct caller *strangers; /* the oldest first */
-    size_t num_strangers, most_strangers;
+    size_t num_strangers, most_strangers, most_known;
+    feedline_error no_room;
     uint64_t last_id;
 };
 
@@ -152,6 +154,8 @@ static void on_broken(void *owner, const feedline_error *error)
     struct rpc_server *server = rpc_server_retain(caller->server);
     uint64_t id = caller->id;
     bool was_known = !caller->is_stranger;
+    if (was_known && error->status == FEEDLINE_MISMATCH)
+        log_warning("this %s hung up on a caller: %s", server->role, error->message);
     forget(server, caller);
     for (size_t i = 0; was_known && server->listener && i < server->services.count; i++)
         if (server->services.items[i].on_close)
@@ -170,19 +174,18 @@ static void on_accept(void *owner, nng_stream *connection)
     static const struct link_events events = {on_greeted, on_frame, on_broken};
     struct rpc_server *server = owner;
     /* Where room is short, it is the idlest stranger that goes, so idle connections lock nobody out. */
-    if (server->strangers && (!connection || server->num_strangers >= server->most_strangers ||
-                              HASH_COUNT(server->callers) >= LIMIT_CONNECTIONS))
+    if (server->strangers && (!connection || server->num_strangers >= server->most_strangers))
         dismiss(server, server->strangers);
-    if (!connection || HASH_COUNT(server->callers) >= LIMIT_CONNECTIONS) {
-        nng_stream_free(connection);
+    if (!connection)
         return;
-    }
+    bool is_full = HASH_COUNT(server->callers) - server->num_strangers >= server->most_known;
     struct caller *caller = NEW(struct caller);
     *caller = (struct caller){++server->last_id, server, .is_stranger = true};
     HASH_ADD(hh, server->callers, id, sizeof caller->id, caller);
     DL_APPEND(server->strangers, caller);
     server->num_strangers++;
-    struct link_options options = {server->loop, server->access, server->role, &events, caller};
+    struct link_options options = {server->loop, server->access, server->role,
+                                   &events,      caller,         is_full ? &server->no_room : NULL};
     caller->link = link_accept(&options, connection);
 }
 
@@ -206,13 +209,23 @@ static feedline_status bind_address(struct rpc_server *server, bool insecure, fe
     return FEEDLINE_OK;
 }
 
+/* A server that ran out of descriptors could not even say so. */
+static void share_descriptors(struct rpc_server *server)
+{
+    struct rlimit descriptors = {0};
+    getrlimit(RLIMIT_NOFILE, &descriptors);
+    server->most_strangers = MIN(descriptors.rlim_cur / 4, LIMIT_STRANGERS);
+    server->most_known = MIN(descriptors.rlim_cur / 4 * 3, LIMIT_CONNECTIONS);
+    error_set(&server->no_room, FEEDLINE_UNAVAILABLE, "the %s is at its limit of %zu connections%s",
+              server->role, server->most_known,
+              server->most_known < LIMIT_CONNECTIONS ? "; start it with a higher `ulimit -Hn`" : "");
+}
+
 feedline_status rpc_listen(struct loop *loop, const struct rpc_listen_options *options,
                            struct rpc_server **server, feedline_error *error)
 {
     struct address address;
     TRY(address_parse(options->address, true, &address, error));
-    struct rlimit descriptors = {0};
-    getrlimit(RLIMIT_NOFILE, &descriptors);
 
     struct rpc_server *created = NEW(struct rpc_server);
     created->references = 1;
@@ -220,7 +233,7 @@ feedline_status rpc_listen(struct loop *loop, const struct rpc_listen_options *o
     created->access = access_share(options->access);
     created->role = xstrdup(options->role);
     created->address = address;
-    created->most_strangers = MIN(descriptors.rlim_cur, LIMIT_CONNECTIONS) / 4;
+    share_descriptors(created);
     feedline_status status = bind_address(created, options->insecure, error);
     if (status != FEEDLINE_OK) {
         rpc_server_release(created);

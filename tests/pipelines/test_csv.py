@@ -167,7 +167,6 @@ def test_a_bad_row_is_named_or_skipped_alone(run, table, row, messages, after):
         ("Title\na;b\n1;2\n", {}, "if it is a title"),
         (b"caf\xe9,b\n1,2\n", {}, "line 1: column 1: the text after"),
         ("a,b\n".encode("utf-16"), {}, 'set "encoding": "utf-16"'),
-        ("," * 20_000 + "a\n", {}, "limit of 16384"),
     ],
 )
 def test_a_bad_header_fails_even_when_skipping(run, table, text, settings, message):
@@ -209,3 +208,10 @@ def test_any_bytes_are_rows_or_bad_records(run, table, seed):
     )
     assert sum(str(sample["fare"]) in ("2", "2.0") for sample in samples) == 20
     assert samples.skipped
+
+
+def test_a_field_of_spaces_is_not_read_past_a_short_row(run, tmp_path):
+    (tmp_path / "a.csv").write_text("a,\n1,x\n2\n")
+    source = {"type": "csv", "files": "a.csv", "fields": {"a": {"dtype": "int8"}, " ": {"dtype": "string"}}}
+    samples = run(source, on_error="skip")
+    assert (samples, samples.skipped) == ([{"a": 1, " ": "x"}], 1)

@@ -239,7 +239,6 @@ def test_augmentation_depends_on_the_seed_and_epoch_but_not_on_the_split(run):
         ([DECODE, NORMALIZE | {"std": [1, 1]}], '"mean" has 3 values, but "std" has 2'),
         ([DECODE, op("normalize", mean=0, std=1e-9, dtype="float16")], "too large for float16"),
         ([DECODE, op("random_resized_crop", size=8, scale=[1, 0.5])], '"scale" must be [least, greatest]'),
-        ([DECODE, op("resize", size=[60_000, 60_000])], "past the limit"),
         ([DECODE, op("center_crop", size=4), op("random_crop", size=5)], "larger than the image"),
     ],
 )

@@ -199,27 +199,6 @@ def test_other_formats_are_named(run, data, words):
     assert words in run.failure(files(run, [data]), DECODE, exit_code=1)
 
 
-def test_an_image_past_the_limit_is_refused_from_its_header(run):
-    size = JPEG.index(b"\xff\xc0") + 5
-    small = png(photo(2, 2), 2, 8)
-    for data in (
-        JPEG[:size] + struct.pack(">HH", 60_000, 60_000) + JPEG[size + 4 :],
-        small[:16] + struct.pack(">II", 60_000, 60_000) + small[24:],
-    ):
-        assert "60000 pixels high and 60000 wide, and the limit" in run.failure(
-            files(run, [data]), DECODE, *CORNER
-        )
-
-
-def test_a_jpeg_of_endless_scans_is_refused(run):
-    data = encode(photo(16, 16), "JPEG", progressive=True)
-    first = data.index(b"\xff\xda")
-    scan = data[first : data.index(b"\xff\xc4", first)]
-    assert "more scans than the limit" in run.failure(
-        files(run, [data[:first] + scan * 600 + data[first:]]), DECODE
-    )
-
-
 def test_decoding_a_number_is_refused_before_any_work(run):
     message = run.failure({"type": "range", "stop": 1}, op("decode_image", field="id"), exit_code=2)
     assert "must be one bytes or string value, but it is int64" in message

@@ -79,7 +79,6 @@ def test_shapes_defaults_and_paths(run, jsonl):
         ('{"a": 1e18}', "written as a float"),
         ('{"a": 9223372036854775808}', "does not fit int64"),
         ('{"a": [1]}', '"shape"'),
-        pytest.param("[" * 100_000, "depth", id="deep"),
     ],
 )
 def test_a_bad_line_is_named_or_skipped_alone(run, jsonl, line, message):

@@ -115,3 +115,9 @@ def test_compressed_files_of_several_members_shuffle_as_plain_ones(run, lines, p
 @pytest.mark.parametrize("pack", PACKERS.values(), ids=PACKERS)
 def test_a_cut_compressed_file_fails_even_when_skipping(run, lines, pack):
     assert "a.txt" in run.failure(lines(pack(CONTENT)[:-3]), on_error="skip")
+
+
+def test_a_line_of_many_megabytes_is_whole(run, tmp_path):
+    (tmp_path / "a.jsonl").write_text(" " * (17 << 20) + '{"a": 1}\n{"a": 2}\n')
+    source = {"type": "jsonl", "files": "a.jsonl", "fields": {"a": {"dtype": "int8"}}}
+    assert run(source) == [{"a": 1}, {"a": 2}]

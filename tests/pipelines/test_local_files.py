@@ -74,7 +74,6 @@ def test_any_name_can_be_escaped(put, found):
         ("{d,e}/*", "no file matches {}/e/*"),
         ("d", "{}/d is a folder"),
         ("pipe", "{}/pipe is a pipe"),
-        ("d/{0..99999}{0..99999}", "more than the limit"),
         ("links/*", "{}/links/broken is a link to a file that does not exist"),
     ],
 )

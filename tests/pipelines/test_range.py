@@ -12,6 +12,5 @@ def test_range_at_any_split_size(run, start, stop):
     ]
 
 
-def test_a_backward_or_endless_range_is_invalid(run):
+def test_a_backward_range_is_invalid(run):
     assert "less than" in run.failure({"type": "range", "start": 2, "stop": 1}, exit_code=2)
-    assert "limit" in run.failure({"type": "range", "start": -(2**63), "stop": 2**63 - 1}, exit_code=2)

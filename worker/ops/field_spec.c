@@ -6,7 +6,9 @@
 #include "common/tensor.h"
 #include "worker/ops/json_tensor.h"
 
-static feedline_status parse_type(const json_t *entry, feedline_field_type *type, feedline_error *error)
+/* Takes what the field needs at least from the `room` in a record. */
+static feedline_status parse_type(const json_t *entry, feedline_field_type *type, uint64_t *room,
+                                  feedline_error *error)
 {
     const json_t *shape = json_object_get(entry, "shape");
     *type = (feedline_field_type){dtype_named(json_text_at(entry, "dtype")), (int32_t)json_array_size(shape)};
@@ -16,9 +18,11 @@ static feedline_status parse_type(const json_t *entry, feedline_field_type *type
         type->ragged |= type->shape[i] < 0;
         fixed[i] = MAX(type->shape[i], 1);
     }
-    if (shape_items(type->rank, fixed) > LIMIT_RECORD_BYTES / (dtype_size(type->dtype) ?: sizeof(uint64_t)))
-        return FAIL(error, FEEDLINE_INVALID, "the shape %s is larger than the limit of %" PRIu64 " MiB",
+    uint64_t items = shape_items(type->rank, fixed), item_size = dtype_size(type->dtype) ?: sizeof(uint64_t);
+    if (items > *room / item_size)
+        return FAIL(error, FEEDLINE_INVALID, "the shape %s takes a record over the limit of %" PRIu64 " MiB",
                     shape_text(type->rank, type->shape).text, LIMIT_RECORD_BYTES / MIB);
+    *room -= items * item_size;
     return FEEDLINE_OK;
 }
 
@@ -63,13 +67,16 @@ feedline_status field_specs_parse(feedline_setup *setup, const char *setting, st
     *specs =
         (struct field_specs){arena_zeroed(setup->arena, json_object_size(entries), sizeof *specs->items)};
     const char *name;
+    uint64_t room = LIMIT_RECORD_BYTES;
     json_object_foreach (entries, name, entry) {
         struct field_spec *spec = &specs->items[specs->count++];
         spec->name = name;
-        TRY_IN(parse_type(entry, &spec->type, error), error, "field \"%s\"", name);
-        const json_t *fallback = json_object_get(entry, "default");
+        TRY_IN(parse_type(entry, &spec->type, &room, error), error, "field \"%s\"", name);
+    }
+    for (struct field_spec *spec = specs->items; spec < specs->items + specs->count; spec++) {
+        const json_t *fallback = json_object_get(json_object_get(entries, spec->name), "default");
         if (fallback && parse_default(fallback, spec, setup->arena, error) != FEEDLINE_OK)
-            return FAIL(error, FEEDLINE_INVALID, "the default of \"%s\": %s", name, error->message);
+            return FAIL(error, FEEDLINE_INVALID, "the default of \"%s\": %s", spec->name, error->message);
     }
     return FEEDLINE_OK;
 }

@@ -1,10 +1,13 @@
 #include "worker/ops/json_record.h"
 
+#include "common/limits.h"
 #include "common/pipeline/place.h"
 #include "common/tensor.h"
 #include "worker/ops/json_tensor.h"
 
 enum { PARSE_FLAGS = JSON_DECODE_ANY | JSON_ALLOW_NUL, NAMES_SHOWN = 32 };
+
+_Static_assert(LIMIT_RECORD_NESTING == JSON_PARSER_MAX_DEPTH, "jansson keeps this limit");
 
 typedef VEC(char) char_vec;
 
@@ -74,6 +77,9 @@ feedline_status json_record_parse(const char *text, size_t size, json_t **value,
     json_error_t fault;
     if ((*value = json_loadb(size ? text : "", size, PARSE_FLAGS, &fault)))
         return FEEDLINE_OK;
+    if (json_error_code(&fault) == json_error_stack_overflow)
+        return FAIL(error, FEEDLINE_BAD_RECORD, "its nesting is over the limit of %d levels",
+                    LIMIT_RECORD_NESTING);
     AUTO(vec_cleanup) char_vec wrapped = {0};
     wrap_numbers(text, size, &wrapped);
     if (wrapped.count > size && (*value = json_loadb(wrapped.items, wrapped.count, PARSE_FLAGS, &fault)))

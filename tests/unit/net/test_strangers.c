@@ -43,9 +43,10 @@ Test(strangers, get_no_further_than_the_greeting)
     send_frame(newer, hello, &hello_type, &(struct hello){99, 98, "9.0.0"});
     raw_send(web, "GET /metrics HTTP/1.1\r\n\r\n", 25);
 
-    const int foreign[] = {hasty, skipping, greedy, burdened, web};
+    const int foreign[] = {hasty, skipping, burdened, web};
     for (size_t i = 0; i < COUNT_OF(foreign); i++)
         assert_turned_away(foreign[i], "does not speak Feedline's protocol");
+    assert_turned_away(greedy, "over the limit of 4096 bytes");
     assert_turned_away(newer, "version mismatch: the caller is Feedline 9.0.0 (protocol 99)");
     cr_assert_eq(echo->calls, 0);
     cr_assert_eq(ask_once(echo->address, &guarded).status, FEEDLINE_OK);

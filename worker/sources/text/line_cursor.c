@@ -6,7 +6,7 @@
 #include "worker/sources/stranger.h"
 #include "worker/storage/storage.h"
 
-enum { SEARCH_STEP = 512, LOOK_FOR_LF_BYTES = 64 * KIB };
+enum { SEARCH_STEP = 512, LOOK_FOR_LF_BYTES = 64 * KIB, MOST_GATHERED_BYTES = 16 * MIB };
 
 static bool unit_is(const struct encoding *encoding, struct text raw, size_t at, char ascii)
 {
@@ -91,7 +91,8 @@ feedline_status line_cursor_next(struct line_cursor *cursor, struct text *text, 
     struct text part;
     size_t width = cursor->form.encoding.width;
     cursor->gathered.count = 0;
-    for (uint64_t start = cursor->at.offset;;) {
+    uint64_t start = cursor->at.offset;
+    for (;;) {
         struct text piece;
         TRY(piece_at(cursor, cursor->at.offset, &piece, error));
         struct line line = line_first(&cursor->form, piece);
@@ -106,7 +107,7 @@ feedline_status line_cursor_next(struct line_cursor *cursor, struct text *text, 
             return FAIL(error, FEEDLINE_FAILED,
                         "line %" PRIu64 " is longer than the limit of %" PRIu64 " MiB", cursor->at.number,
                         LIMIT_RECORD_BYTES / MIB);
-        if (text && (!is_whole || cursor->gathered.count))
+        if (text && (!is_whole || cursor->gathered.count) && cursor->gathered.count < MOST_GATHERED_BYTES)
             VEC_APPEND(&cursor->gathered, part.data, part.size);
         if (is_whole)
             break;
@@ -114,8 +115,13 @@ feedline_status line_cursor_next(struct line_cursor *cursor, struct text *text, 
     cursor->at.number++;
     if (!text)
         return FEEDLINE_OK;
-    if (cursor->gathered.count)
-        part = (struct text){cursor->gathered.items, cursor->gathered.count};
+    if (cursor->gathered.count) {
+        /* A very long line is held only once it is known to be within the limit. */
+        size_t size = cursor->at.offset - start, held = cursor->gathered.count;
+        VEC_RESERVE(&cursor->gathered, size);
+        TRY(file_read(cursor->buffer.file, start + held, size - held, cursor->gathered.items + held, error));
+        part = (struct text){cursor->gathered.items, size};
+    }
     arena_reset(&cursor->decoded);
     *text = encoding_decode(&cursor->form.encoding, part, &cursor->decoded);
     return FEEDLINE_OK;
