@@ -8,6 +8,7 @@ fuzz_targets = {
   'checkpoint': {'needs': client_logic, 'mutator': 'json_mutator.c', 'changes': 300},
   'example': {'needs': parsers},
   'index': {'needs': engine, 'changes': 100},
+  'jpeg': {'needs': parsers, 'changes': 300},
   'kpl': {'needs': parsers},
   'npy': {'needs': parsers},
   'pipeline': {'needs': engine, 'mutator': 'json_mutator.c', 'changes': 50},

@@ -272,7 +272,9 @@ static void decode_box(struct decoder *decoder)
     info->scale_num = 1;
     info->scale_denom = (unsigned)request->reduction;
     jpeg_start_decompress(info);
-    size_t left = crop_columns(info, box);
+    /* Where scans are missing libjpeg smooths across blocks, and would take a crop's edges for the image's.
+     */
+    size_t left = info->progressive_mode ? 0 : crop_columns(info, box);
 
     /* If there are several scans, libjpeg has read them all by now. */
     bool one_scan = !jpeg_has_multiple_scans(info);
