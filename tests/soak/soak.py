@@ -29,6 +29,9 @@ VISITORS = 2  # at once, in each cluster
 DISPATCHER_FLAGS = "--worker-timeout", 2, "--retention", 5, "--http", "127.0.0.1:0"
 WORKER_FLAGS = "--threads", 2, "--memory", "8M", "--cache-size", gauges.CACHE_BYTES
 
+# Descriptors that come with the first use, and stay: the compressing thread's, and those of SQLite's log.
+OPENED_LATER = {"worker": 1, "dispatcher": 2}
+
 
 class Site:
     """One cluster, and what happens to it until `closing` is set."""
@@ -41,6 +44,8 @@ class Site:
         self.worker = cluster.worker(*WORKER_FLAGS)
         self.lasting = {"worker": self.worker} | ({} if restarts else {"dispatcher": self.dispatcher})
         self.idle = {role: gauges.of_process(server.pid) for role, server in self.lasting.items()}
+        for role, readings in self.idle.items():
+            readings["descriptors"] += OPENED_LATER[role]
         self.trainers = {}
 
     def chance(self, purpose):
