@@ -193,6 +193,16 @@ static size_t margin_for(int sampling)
     return sampling > 1 ? 2 * (size_t)sampling : 0;
 }
 
+static bool can_crop_columns(j_decompress_ptr info)
+{
+    /* Where scans are missing libjpeg smooths across blocks, and would take a crop's edges for the image's.
+     */
+    if (info->progressive_mode)
+        return false;
+    /* If it both scales chroma in its IDCT and then upsamples it, it leaves half of a crop's unwritten. */
+    return info->scale_num == info->scale_denom || MAX(info->max_h_samp_factor, info->max_v_samp_factor) <= 2;
+}
+
 /* Narrows libjpeg's output to take in the box, and returns the column where it now starts. Upsampling
  * takes the output's edges for the image's, so they are kept a little way off. */
 static size_t crop_columns(j_decompress_ptr info, struct box box)
@@ -272,9 +282,7 @@ static void decode_box(struct decoder *decoder)
     info->scale_num = 1;
     info->scale_denom = (unsigned)request->reduction;
     jpeg_start_decompress(info);
-    /* Where scans are missing libjpeg smooths across blocks, and would take a crop's edges for the image's.
-     */
-    size_t left = info->progressive_mode ? 0 : crop_columns(info, box);
+    size_t left = can_crop_columns(info) ? crop_columns(info, box) : 0;
 
     /* If there are several scans, libjpeg has read them all by now. */
     bool one_scan = !jpeg_has_multiple_scans(info);
