@@ -29,8 +29,8 @@ VISITORS = 2  # at once, in each cluster
 DISPATCHER_FLAGS = "--worker-timeout", 2, "--retention", 5, "--http", "127.0.0.1:0"
 WORKER_FLAGS = "--threads", 2, "--memory", "8M", "--cache-size", gauges.CACHE_BYTES
 
-# Descriptors that come with the first use, and stay: the compressing thread's, and those of SQLite's log.
-OPENED_LATER = {"worker": 1, "dispatcher": 2}
+# Descriptors that come with the first use, and stay: for two pools of threads, and for SQLite's log.
+OPENED_LATER = {"worker": 2, "dispatcher": 2}
 
 
 class Site:
