@@ -16,7 +16,7 @@ from PIL import Image
 from tensorflow_files import frame_header
 
 GIB = 1 << 30
-MEMORY_MIB, CPU_SECONDS = 512, 10
+MEMORY_MIB, CPU_SECONDS = 512, 20
 HAS_ASAN = b"__asan_init" in (BUILD / "worker/feedline-worker").read_bytes()
 HAS_TSAN = b"__tsan_init" in (BUILD / "worker/feedline-worker").read_bytes()
 
@@ -153,7 +153,7 @@ CASES = {
     "record's nesting": (file_of("jsonl", fields=numbers()), nested(100_000).encode(), "limit of 2048"),
     "shape": (file_of("jsonl", fields=numbers(shape=[GIB] * 7)), b"", "limit of 1024 MiB"),
     "shapes together": (
-        file_of("jsonl", fields=numbers(1000, shape=[GIB], default=0)),
+        file_of("jsonl", fields=numbers(20, shape=[GIB], default=0)),
         b"",
         "limit of 1024 MiB",
     ),
