@@ -146,6 +146,17 @@ def test_a_broken_transfer_resumes_and_keeps_its_tries(run, store, has_ranges):
     assert ranges(store) == [f"bytes={start}-44999" for start in range(0, 45_000, 10_000)]
 
 
+def test_a_transfer_may_resume_with_ranges_and_then_without(run, store):
+    def waver(request, reply):
+        if request in store.downloads:
+            reply.cut = {1: CHUNK + 1000, 2: CHUNK}.get(len(store.downloads))
+            store.has_ranges = len(store.downloads) == 1
+
+    content = noise(3 * CHUNK)
+    store.script, store.has_ranges = waver, False
+    assert contents(run(files(store.put("f", content)))) == [content]
+
+
 def test_a_transfer_never_resumes_into_another_version(run, store):
     def break_and_replace(request, reply):
         if len(store.downloads) == 1:

@@ -112,6 +112,8 @@ static feedline_status take_bytes(void *context, uint64_t offset, const char *da
         return error->status = FEEDLINE_FAILED; /* FEEDLINE_IO would mean that another try may help */
     }
 
+    /* A transfer may resume with ranges and later without, which would leave a gap in the chunk. */
+    fetch->spills &= !fetch->download.ranged;
     for (size_t done = 0, part; !fetch->download.ranged && done < size; done += part) {
         part = MIN(size - done, CHUNK_BYTES - (offset + done) % CHUNK_BYTES);
         if (spill(fetch, offset + done, data + done, part, error) != FEEDLINE_OK)
