@@ -6,7 +6,7 @@ import subprocess
 import threading
 
 import pytest
-from clusters import PATIENCE, wait_until
+from clusters import BUILD, PATIENCE, wait_until
 from stored import CHUNK, MIB, archive, cache_drafts, cache_entries, contents, files, noise, tars
 
 BODIES = [noise(100_000, seed) for seed in range(12)]
@@ -111,6 +111,18 @@ def test_a_disk_without_room_costs_no_second_download(run, store, tmp_path):
     done = subprocess.run(command, env=run.env, capture_output=True, check=True, restore_signals=False)
     assert b"Going on without caching" in done.stderr
     assert store.downloaded == len(BODIES[0])
+
+
+def test_what_a_disk_refuses_only_at_close_is_not_read_back(run, store, tmp_path):
+    late = {
+        "LD_PRELOAD": str(BUILD / "tests/support/disk_faults.so"),
+        "ASAN_OPTIONS": "verify_asan_link_order=0",
+        "FAULT": "late",
+        "FAULT_FOLDER": str(tmp_path / "cache/feedline/feedline-drafts"),
+        "FAULT_AT": "1",
+    }
+    assert contents(run(files(store.put("f", BODIES[0])), env=late)) == BODIES[:1]
+    assert not cache_entries(tmp_path)
 
 
 def test_an_unusable_folder_costs_only_a_warning(run, store, tmp_path):

@@ -1,6 +1,6 @@
 /* For LD_PRELOAD. Counts the calls that change or sync what is under FAULT_FOLDER. At call number FAULT_AT,
  * FAULT says what happens: "kill" the process, "freeze" it, or from then on the disk is "full". A write that
- * meets the fault is half done. */
+ * meets the fault is half done. A "late" disk is full too, but like NFS says so only at close. */
 #include <errno.h>
 #include <limits.h>
 #include <signal.h>
@@ -31,25 +31,42 @@ static bool is_due_on(int fd)
     return readlink(link, path, sizeof path - 1) > 0 && is_due(path);
 }
 
+static bool fault_is(const char *kind)
+{
+    const char *fault = getenv("FAULT");
+    return fault && strcmp(fault, kind) == 0;
+}
+
 /* Whether the call is to fail. One that frees space does not. */
 static bool strike(bool needs_space)
 {
     static atomic_bool has_frozen;
-    const char *fault = getenv("FAULT");
-    if (strcmp(fault ? fault : "", "full") == 0) {
+    if (fault_is("late"))
+        return false;
+    if (fault_is("full")) {
         errno = ENOSPC;
         return needs_space;
     }
     if (!atomic_exchange(&has_frozen, true))
-        kill(getpid(), strcmp(fault ? fault : "", "freeze") == 0 ? SIGSTOP : SIGKILL);
+        kill(getpid(), fault_is("freeze") ? SIGSTOP : SIGKILL);
     return false;
 }
 
 REPLACES ssize_t pwrite(int fd, const void *data, size_t size, off_t offset)
 {
+    if (fault_is("late") && is_due_on(fd))
+        return (ssize_t)size;
     if (is_due_on(fd) && syscall(SYS_pwrite64, fd, data, size / 2, offset) >= 0 && strike(true))
         return -1;
     return syscall(SYS_pwrite64, fd, data, size, offset);
+}
+
+REPLACES int close(int fd)
+{
+    bool fails = fault_is("late") && is_due_on(fd);
+    int result = (int)syscall(SYS_close, fd);
+    errno = fails ? EDQUOT : errno;
+    return fails ? -1 : result;
 }
 
 REPLACES int fsync(int fd)

@@ -154,6 +154,13 @@ void draft_rewind(struct draft *draft)
     draft->size = draft->checksum = 0;
 }
 
+/* NFS tells of a failed write, such as one past a quota, only at a close. The bytes then read as zeros. */
+static bool writes_succeeded(int fd)
+{
+    int copy = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+    return copy >= 0 && close(copy) == 0;
+}
+
 feedline_status draft_commit(struct draft *draft, feedline_error *error)
 {
     if (!draft->path)
@@ -171,7 +178,7 @@ feedline_status draft_commit(struct draft *draft, feedline_error *error)
     trailer.checksum = draft->checksum;
     TRY(put(draft, (const char *)&trailer, sizeof trailer, error));
     TRY(flush(draft, error));
-    if (ftruncate(draft->fd, (off_t)draft->size) != 0)
+    if (!writes_succeeded(draft->fd) || ftruncate(draft->fd, (off_t)draft->size) != 0)
         return cache_fail(cache, errno, error);
     draft->size = trailer.size;
     futimens(draft->fd, times);
