@@ -2,30 +2,40 @@
 
 #include "common/memory.h"
 
-#define MAGIC(offset, bytes) offset, bytes, sizeof(bytes) - 1
+#define MASKED(bytes, mask) bytes, mask, sizeof(bytes) - 1
+#define MAGIC(bytes) MASKED(bytes, NULL)
 #define UNPACK "unpack it, or compress it with gzip, zstd or xz"
 
+/* Four bytes may well be two tokens, so the header's fields after such a signature must fit too. */
 static const struct stranger {
-    size_t offset;
     const char *magic;
+    const char *mask; /* the bits of it that count; NULL for all */
     size_t magic_size;
     const char *description, *remedy;
 } strangers[] = {
-    {MAGIC(0, "version https://git-lfs.github.com/spec/"), "a Git LFS pointer", "run `git lfs pull`"},
-    {MAGIC(0, "PK\3\4"), "a zip archive, as .xlsx, .npz and .pt files are", "unpack it, or export its data"},
-    {MAGIC(0, "\xD0\xCF\x11\xE0\xA1\xB1\x1A\xE1"), "an Office document, such as .xls", "export it as CSV"},
-    {MAGIC(0, "PAR1\x15"), "a Parquet file", "read it with `feedline.parquet`, in Python"},
-    {MAGIC(0, "ARROW1\0\0"), "an Arrow file", "save it as Parquet, and read that in Python"},
-    {MAGIC(4, "1AY&SY"), "compressed with bzip2", UNPACK},
-    {MAGIC(0, "\x04\x22\x4D\x18"), "compressed with LZ4", UNPACK},
-    {MAGIC(0, "7z\xBC\xAF\x27\x1C"), "a 7-Zip archive", UNPACK},
+    {MAGIC("version https://git-lfs.github.com/spec/"), "a Git LFS pointer", "run `git lfs pull`"},
+    {MASKED("PK\3\4\0\0\0\0\0\0", "\xFF\xFF\xFF\xFF\xC0\xFC\x80\xD7\x80\xFF"),
+     "a zip archive, as .xlsx, .npz and .pt files are", "unpack it, or export its data"},
+    {MAGIC("\xD0\xCF\x11\xE0\xA1\xB1\x1A\xE1"), "an Office document, such as .xls", "export it as CSV"},
+    {MAGIC("PAR1\x15"), "a Parquet file", "read it with `feedline.parquet`, in Python"},
+    {MAGIC("ARROW1\0\0"), "an Arrow file", "save it as Parquet, and read that in Python"},
+    {MASKED("BZh01AY&SY", "\xFF\xFF\xFF\xF0\xFF\xFF\xFF\xFF\xFF\xFF"), "compressed with bzip2", UNPACK},
+    {MASKED("\x04\x22\x4D\x18\x40\x40", "\xFF\xFF\xFF\xFF\xC2\xCF"), "compressed with LZ4", UNPACK},
+    {MAGIC("7z\xBC\xAF\x27\x1C"), "a 7-Zip archive", UNPACK},
 };
+
+static bool begins_as(const struct stranger *kind, const char *start, size_t size)
+{
+    for (size_t i = 0; i < kind->magic_size; i++)
+        if (i == size || (start[i] ^ kind->magic[i]) & (kind->mask ? kind->mask[i] : ~0))
+            return false;
+    return true;
+}
 
 feedline_status stranger_refuse(const void *start, size_t size, feedline_error *error)
 {
     for (const struct stranger *kind = strangers; kind < strangers + COUNT_OF(strangers); kind++)
-        if (size >= kind->offset + kind->magic_size &&
-            memcmp((const char *)start + kind->offset, kind->magic, kind->magic_size) == 0)
+        if (begins_as(kind, start, size))
             return FAIL(error, FEEDLINE_FAILED, "the file is %s\n  %s", kind->description, kind->remedy);
     return FEEDLINE_OK;
 }
