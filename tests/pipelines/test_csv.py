@@ -89,6 +89,8 @@ def test_each_file_has_its_own_header(run, table):
         ),
         (",a\n0,x\n", {}, [{"column_1": "0", "a": "x"}]),
         ("a\nx;y\nz\n", {}, [{"a": "x;y"}, {"a": "z"}]),
+        ("sep=^\r\na^b\r\n1^2\r\n", {}, [{"a": "1", "b": "2"}]),
+        ("sep=^\na,b\n1,2\n", {"delimiter": ","}, [{"a": "1", "b": "2"}]),
         ("sep=;\na;b,c\n1;2,3\n", {}, [{"a": "1", "b,c": "2,3"}]),
         ("a:b\n1,5:2\n", {"delimiter": ":"}, [{"a": "1,5", "b": "2"}]),
         ("1;x\n2;y\n", {"columns": ["a", "b"]}, [{"a": "1", "b": "x"}, {"a": "2", "b": "y"}]),
@@ -111,6 +113,14 @@ def test_without_quoting_quotes_are_text(run, table):
         {"a": '"open', "b": "1"},
         {"a": '"so" he said', "b": "2"},
         {"a": 'shut"', "b": '""'},
+    ]
+
+
+def test_without_quoting_a_zero_byte_is_text(run, table):
+    assert run(table('a,b\n\0x\0y,"\n\0,1\n\0z\0,2\n', quoting=False)) == [
+        {"a": "\0x\0y", "b": '"'},
+        {"a": "\0", "b": "1"},
+        {"a": "\0z\0", "b": "2"},
     ]
 
 

@@ -69,8 +69,9 @@ static bool states_delimiter(struct search *search, struct text line)
 {
     if (line.size <= 4 || line.size > 7 || memcmp(line.data, "sep=", 4) != 0)
         return false;
-    search->stated[0] = line.data[4];
-    if (strpbrk(search->delimiters, search->stated))
+    char stated = search->stated[0] = line.data[4];
+    bool is_open = strlen(search->delimiters) > 1; /* the pipeline has set none */
+    if (is_open && (stated == '\t' || (stated >= ' ' && stated <= '~' && stated != '"')))
         search->delimiters = search->stated;
     return true;
 }

@@ -34,7 +34,6 @@ static void begin(struct csv_row *row, struct csv_dialect dialect, struct arena 
     csv_fini(&row->parser, NULL, NULL, NULL);
     csv_set_opts(&row->parser, STRICT);
     csv_set_delim(&row->parser, (unsigned char)dialect.delimiter);
-    csv_set_quote(&row->parser, row->quoting ? '"' : '\0'); /* libcsv must have one */
     csv_set_space_func(&row->parser, dialect.padded ? NULL : never_a_space);
     csv_set_realloc_func(&row->parser, xrealloc);
     csv_set_blk_size(&row->parser, buffer_step);
@@ -44,9 +43,18 @@ static void begin(struct csv_row *row, struct csv_dialect dialect, struct arena 
     row->arena = arena;
 }
 
+/* libcsv must have a quote. No sound text has both a zero and a byte that UTF-8 never uses. */
+static unsigned char quote_for(const struct csv_row *row, struct text text)
+{
+    if (row->quoting)
+        return '"';
+    return text.size && memchr(text.data, '\0', text.size) ? 0xFE : '\0';
+}
+
 static void feed(struct csv_row *row, struct text text)
 {
     struct csv_parser *parser = &row->parser;
+    csv_set_quote(parser, quote_for(row, text));
     for (size_t at = 0; at < text.size && row->state == ROW_OPEN; at++) {
         at += csv_parse(parser, text.data + at, text.size - at, on_cell, on_row_end, row);
         if (at == text.size || row->state != ROW_OPEN)
