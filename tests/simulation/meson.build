@@ -3,7 +3,8 @@ simulation_world = static_library('simulation',
   dependencies: common)
 simulation_deps = [declare_dependency(link_whole: simulation_world), dispatcher, client_logic]
 seeds = get_option('b_sanitize') == 'none' and not meson.is_cross_build() ? '1000' : '100'
-test('simulation', executable('simulation', dependencies: simulation_deps), args: ['1', seeds], timeout: 600)
+test('simulation', executable('simulation', dependencies: simulation_deps), args: ['1', seeds], timeout: 600,
+  priority: 1) # the longest goes first
 
 # The simulation must also fail when it should. Each of these builds it with one file spoilt.
 foreach bug : [
