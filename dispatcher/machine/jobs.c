@@ -241,6 +241,8 @@ void on_GET_OR_CREATE_JOB(struct machine *machine, struct rpc_ticket ticket,
         return;
     }
     struct job *job = newest_open(machine, key_of(dataset, request, &machine->outbox.arena));
+    /* A new job must count as the newest, though the clock may have gone back over a restart. */
+    uint64_t created_ms = MAX(machine->now_ms, job ? job->created_ms : 0);
     const char *differs = job ? difference(machine, job, dataset, request) : NULL;
     if (differs && *request->name) {
         if (job->active || !job->joined) {
@@ -251,7 +253,7 @@ void on_GET_OR_CREATE_JOB(struct machine *machine, struct rpc_ticket ticket,
         close_job(machine, job);
     }
     if (!job || differs || !welcomes_newcomers(job)) {
-        job = add_job(machine, new_id(machine), dataset, request, machine->now_ms);
+        job = add_job(machine, new_id(machine), dataset, request, created_ms);
         open_job(machine, job);
         save(machine, job);
     }

@@ -2,10 +2,10 @@
  * remote files. Any thread may call.
  *
  * An entry is one file that never changes: its bytes, the path that they came from, and a trailer with a
- * format version and a checksum. It is written as a draft and renamed into place. Only a crash of the host
- * can tear it, so the checksum is checked before the first use of one that was written before the last boot,
- * or has been modified. Nothing needs fsync: what a crash tore is simply made again.
- * Any entry may vanish at any time, but stays readable through a descriptor that is already open. */
+ * format version and a checksum. It is written as a draft and renamed into place. A crash of the host may
+ * tear it, so the checksum is checked before the first use of one that was written before the last boot, or
+ * has been modified; otherwise the disk is trusted. Nothing needs fsync: what a crash tore is simply made
+ * again. Any entry may vanish at any time, but stays readable through a descriptor that is already open. */
 #pragma once
 
 #include "worker/storage/context.h"
