@@ -65,7 +65,7 @@ void housekeeping_run(void *context)
             task_end(worker, task->iteration_id);
     /* A worker that many jobs share may never be idle. */
     if (jobs_expire(worker, now_ms - LINGER_MS)) {
-        storage_close_idle_files(worker->storage);
+        storage_tidy(worker->storage);
         malloc_trim(0);
     }
 

@@ -18,6 +18,7 @@ struct storage {
     struct pieces *pieces;
     atomic_bool cancelled;
     _Atomic uint64_t slow_until_ms;
+    uint64_t swept_ms; /* for `storage_tidy` */
 };
 
 /* An entry of `storage.descriptors`. One is held only for the length of a read, or by a file that is mapped,

@@ -36,9 +36,14 @@ void storage_cancel(struct storage *storage)
     storage->cancelled = true;
 }
 
-void storage_close_idle_files(struct storage *storage)
+void storage_tidy(struct storage *storage)
 {
+    enum { INDEXES_KEPT_MS = 30000 };
     table_drop_idle(storage->descriptors);
+    if (clock_ms() - storage->swept_ms < INDEXES_KEPT_MS)
+        return;
+    storage->swept_ms = clock_ms();
+    table_drop_stale(storage->shards);
 }
 
 bool storage_is_fetching(struct storage *storage)
@@ -51,7 +56,7 @@ void storage_rest(struct storage *storage)
     pieces_rest(storage->pieces);
     http_rest(storage->remote->http);
     table_drop_idle(storage->shards);
-    storage_close_idle_files(storage);
+    table_drop_idle(storage->descriptors);
 }
 
 void storage_stop(struct storage *storage)

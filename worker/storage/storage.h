@@ -26,8 +26,9 @@ MUST_USE feedline_status storage_start(const struct storage_options *options, st
                                        feedline_error *error);
 /* Makes slow calls in progress, such as scans and downloads, and all later ones fail soon. */
 void storage_cancel(struct storage *storage);
-/* An open file keeps its space on the disk, also after its owner has deleted it. */
-void storage_close_idle_files(struct storage *storage);
+/* One thread calls it whenever a job ends. It closes idle files, which would keep their space on the disk
+ * even once deleted, and forgets the indexes that have not been used lately. */
+void storage_tidy(struct storage *storage);
 /* Whether anything is still being fetched ahead, which may call `ask_peer`. */
 bool storage_is_fetching(struct storage *storage);
 /* Closes all that is kept open only for speed. The worker calls it when its last job and fetch have ended. */

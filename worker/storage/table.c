@@ -148,6 +148,7 @@ void table_give_back(struct table_entry *entry)
     struct table_entry *retired = NULL;
     pthread_mutex_lock(&stripe->mutex);
     if (--entry->users == 0) {
+        entry->stale = false;
         DL_APPEND(stripe->idle, entry);
         if (!entry->filled || entry->forgotten)
             retire(stripe, entry, &retired);
@@ -165,6 +166,19 @@ void table_drop_idle(struct table *table)
         LOCK(&stripe->mutex);
         while (stripe->idle)
             retire(stripe, stripe->idle, &retired);
+    }
+    clear_all(retired);
+}
+
+void table_drop_stale(struct table *table)
+{
+    struct table_entry *retired = NULL, *entry;
+    for (struct stripe *stripe = table->stripes; stripe < table->stripes + NUM_STRIPES; stripe++) {
+        LOCK(&stripe->mutex);
+        while (stripe->idle && stripe->idle->stale)
+            retire(stripe, stripe->idle, &retired);
+        DL_FOREACH (stripe->idle, entry)
+            entry->stale = true;
     }
     clear_all(retired);
 }

@@ -18,7 +18,7 @@ struct table_entry {
     UT_hash_handle hh;
     struct table_entry *prev, *next; /* among the idle */
     unsigned users;
-    bool forgotten;
+    bool forgotten, stale;
     pthread_mutex_t filling;
     atomic_bool filled;
 };
@@ -41,3 +41,5 @@ void table_forget(struct table_entry *entry);
 
 /* Clears every entry that is not in use. */
 void table_drop_idle(struct table *table);
+/* Clears those that have not been used since the last call of this. */
+void table_drop_stale(struct table *table);
