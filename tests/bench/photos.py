@@ -76,4 +76,4 @@ def race(trials: dict[str, Callable[[], float]], rounds: int) -> None:
         median = statistics.median(seen)
         baseline = baseline or median
         spread = f"({min(seen):,.0f} to {max(seen):,.0f})"
-        print(f"{name:36}{median:8,.0f} samples/s  {spread:20}{median / baseline:.2f}")
+        print(f"{name:42}{median:8,.0f} samples/s  {spread:20}{median / baseline:.2f}")

@@ -1,7 +1,8 @@
 """Photos from an S3 store on loopback that adds 30 ms to every request, beside local files.
 
-A first epoch has new workers and an empty cache, and counts from the start: listing, indexing and downloading
-included. "No cache" gives the workers one that holds only indexes, so that every photo is a request.
+A first epoch has new workers and an empty cache. It is timed from its start, with listing and indexing, and
+also from its first batch, as the race is. "No cache" gives the workers one that holds only indexes, so that
+every photo is a request.
 The store shares the workers' cores, as a real one would not, so it does no more than it must.
 """
 
@@ -14,8 +15,10 @@ import socketserver
 import sys
 import tempfile
 import time
+from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import feedline as fl
 import photos
@@ -68,8 +71,23 @@ def warm_memory(size: int) -> None:
         pass
 
 
+def rate(batches: Iterable[Any]) -> float:
+    began = time.perf_counter()
+    return sum(len(batch["cls"]) for batch in batches) / (time.perf_counter() - began)
+
+
+def after_first_batch(loader: fl.Loader) -> float:
+    batches = iter(loader)
+    next(batches)
+    return rate(batches)
+
+
 def trial(
-    files: str, env: dict[str, str], shards: int | None = None, cache_size: str = "10G", seconds: float = 0
+    files: str,
+    env: dict[str, str],
+    measure: Callable[[fl.Loader], float],
+    shards: int | None = None,
+    cache_size: str = "10G",
 ) -> float:
     dataset = photos.augmented(photos.decoded(fl.tar(files).shuffle(shards=shards)))
     with tempfile.TemporaryDirectory() as folder, Cluster(Path(folder)) as cluster:
@@ -77,11 +95,8 @@ def trial(
         for _ in range(photos.CORES):
             cluster.worker("--threads", 1, "--cache-size", cache_size, env=env)
         warm_memory(2 << 30)
-        began = time.perf_counter()
         with fl.Loader(dataset, dispatcher=cluster.address) as loader:
-            if seconds:
-                return photos.steady_rate(photos.endlessly(loader), seconds)
-            return sum(len(batch["cls"]) for batch in loader) / (time.perf_counter() - began)
+            return measure(loader)
 
 
 def main() -> None:
@@ -99,15 +114,22 @@ def main() -> None:
         multiprocessing.get_context("fork").Process(target=store.serve_forever, daemon=True).start()
         local = partial(trial, f"{folder}/*.tar", {})
         remote = partial(trial, "s3://photos/*.tar", aws_environment(store.url))
-        for name, shards in ("exact shuffle", None), ("by shards", 2):
-            first = {f"first epoch, {name}: local": local, f"first epoch, {name}: S3": remote}
-            photos.race({title: partial(run, shards) for title, run in first.items()}, args.rounds)
+        for name, shards in ("exact", None), ("by shards", 2):
+            for span, measure in ("first epoch", rate), ("after its first batch", after_first_batch):
+                first = {f"{span}, {name}: local": local, f"{span}, {name}: S3": remote}
+                photos.race(
+                    {title: partial(run, measure, shards) for title, run in first.items()}, args.rounds
+                )
+
+        def steadily(loader: fl.Loader) -> float:
+            return photos.steady_rate(photos.endlessly(loader), args.seconds)
+
         steady = {
             "steady: local": local,
             "steady: S3": remote,
             "steady: S3, no cache": partial(remote, cache_size="1M"),
         }
-        photos.race({title: partial(run, seconds=args.seconds) for title, run in steady.items()}, args.rounds)
+        photos.race({title: partial(run, steadily) for title, run in steady.items()}, args.rounds)
 
 
 if __name__ == "__main__":
