@@ -11,11 +11,16 @@ static void parse_schema(void)
     parsed_schema = json_loads(pipeline_schema[0], 0, NULL);
 }
 
-json_t *built_in_schema(void)
+static const json_t *shared_schema(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, parse_schema);
-    return json_incref(parsed_schema);
+    return parsed_schema;
+}
+
+json_t *built_in_schema(void)
+{
+    return json_deep_copy(shared_schema());
 }
 
 const char *built_in_name(const json_t *steps, const char *key, size_t at)
@@ -34,8 +39,7 @@ json_t *built_in_step(const json_t *steps, const char *key, const char *name)
 
 bool built_in_has(const char *kind, const char *name)
 {
-    json_auto_t *schema = built_in_schema();
-    const json_t *choice = json_object_get(json_object_get(schema, "$defs"), kind);
+    const json_t *choice = json_object_get(json_object_get(shared_schema(), "$defs"), kind);
     const char *key = json_text_at(json_object_get(choice, "discriminator"), "propertyName");
     return built_in_step(json_object_get(choice, "oneOf"), key, name);
 }

@@ -4,7 +4,7 @@
 
 #include "common/json.h"
 
-/* All threads share it, so it must not be changed. The caller releases it. */
+/* A copy, which the caller releases: threads that count references to one jansson value race. */
 json_t *built_in_schema(void);
 
 /* `steps` is the schema's list of sources, whose `key` is "type", or of operators, whose key is "op". */
