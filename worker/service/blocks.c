@@ -55,7 +55,7 @@ static void serve(feedline_worker *worker, struct held_block *block, struct requ
     // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a computed block is always in its list
     DL_DELETE(*list_of(worker, block), block);
     block->served |= request->fetch.all_rows || request->fetch.ranges.count;
-    block->touched_ms = worker->last_fetch_ms = clock_ms();
+    block->touched_ms = worker->last_use_ms = clock_ms();
     DL_APPEND(*list_of(worker, block), block);
 
     feedline_parcel *parcel = NULL;
@@ -167,7 +167,7 @@ static void finish(struct work *work)
     }
     worker->splits_computed++;
     block->task->block_bytes = block->bytes;
-    block->touched_ms = clock_ms();
+    block->touched_ms = worker->last_use_ms = clock_ms();
     DL_APPEND(worker->unserved, block);
     for (struct request *request; (request = next_request(block));)
         serve(worker, block, request);
@@ -227,7 +227,7 @@ static void take_request(void *context)
     }
     struct held_block *block =
         ensure(worker, &(struct task_info){fetch->iteration_id, fetch->job_id, fetch->epoch}, &fetch->split);
-    worker->last_fetch_ms = clock_ms();
+    worker->last_use_ms = clock_ms();
     if (block->computing)
         DL_APPEND(block->requests, request);
     else

@@ -88,7 +88,8 @@ struct feedline_worker {
     struct work *works;
     uint64_t num_works, num_scans; /* of those, for the compute threads and for the scanners */
     struct held_block *blocks, *unserved, *served;
-    uint64_t held_bytes, expected_bytes, last_fetch_ms;
+    uint64_t held_bytes, expected_bytes;
+    uint64_t last_use_ms; /* when a block was last finished or fetched */
     uint64_t splits_computed, splits_evicted;
     struct loop_timer housekeeping;
 

@@ -33,7 +33,7 @@ static void serve(struct stream_request *request, struct product *product)
 {
     feedline_parcel *parcel;
     feedline_error error;
-    request->worker->last_fetch_ms = clock_ms();
+    request->worker->last_use_ms = clock_ms();
     if (parcel_from_product(product, &(struct fetch){.all_rows = true}, &parcel, &error) == FEEDLINE_OK)
         conclude(request, parcel, NULL);
     else

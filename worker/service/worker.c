@@ -8,7 +8,13 @@
 #include "worker/ops/image/codecs.h"
 #include "worker/service/service.h"
 
-enum { FIRST_SILENCE_MS = 10000, DEBOUNCE_MS = 1000, DRAIN_POLL_MS = 10, DRAIN_QUIET_MS = 200 };
+enum {
+    FIRST_SILENCE_MS = 10000,
+    DEBOUNCE_MS = 1000,
+    DRAIN_POLL_MS = 10,
+    DRAIN_QUIET_MS = 200,
+    DRAIN_UNSERVED_MS = 1000
+};
 
 static feedline_status register_builtins(feedline_error *error)
 {
@@ -218,7 +224,8 @@ static void drain(void *context)
     worker->draining = true;
     if (is_news)
         control_send_heartbeat(worker);
-    bool is_quiet = !worker->blocks || clock_ms() - worker->last_fetch_ms >= DRAIN_QUIET_MS;
+    uint64_t patience_ms = worker->unserved ? DRAIN_UNSERVED_MS : DRAIN_QUIET_MS;
+    bool is_quiet = !worker->blocks || clock_ms() - worker->last_use_ms >= patience_ms;
     draining->is_over = !is_news && !worker->num_works && !worker->num_scans && is_quiet;
 }
 
