@@ -9,12 +9,12 @@
 #include "common/clock.h"
 #include "common/limits.h"
 #include "common/memory.h"
+#include "common/pages.h"
 #include "common/thread.h"
 
 #define SMALLEST_BYTES 256
 #define LARGEST_BYTES ((uint64_t)1 << 46)
 #define MAPPED_FROM_BYTES (128 * KIB) /* below this, copying is cheaper than mapping */
-#define HUGE_PAGE_BYTES (2 * MIB)
 #define MOST_FILES 256
 #define CLASSES_PER_DOUBLING 4
 #define NUM_CLASSES (48 * CLASSES_PER_DOUBLING)
@@ -143,11 +143,12 @@ static struct buffer *create_file(size_t capacity)
         return NULL;
     /* Sealed, so that a process that is given the file cannot cut it short under the others. */
     bool sized = ftruncate(fd, (off_t)capacity) == 0 && fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK) == 0;
-    void *data = sized ? mmap(NULL, capacity, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0) : MAP_FAILED;
-    if (data == MAP_FAILED) {
+    void *data = sized ? pages_map(fd, 0, capacity, MAP_SHARED) : NULL;
+    if (!data) {
         close(fd);
         return NULL;
     }
+    pages_make_huge(data, capacity);
     pool.files++;
     return wrap(data, capacity, fd);
 }

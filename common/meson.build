@@ -8,6 +8,7 @@ common_sources = files(
   'manifest.c',
   'memory.c',
   'order.c',
+  'pages.c',
   'permutation.c',
   'random.c',
   'registry.c',

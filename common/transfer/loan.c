@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "common/io.h"
+#include "common/pages.h"
 
 /* Twice a client's default buffer, and well within the worker's share of descriptors. */
 #define MOST_LOAN_BYTES (512 * MIB)
@@ -87,9 +88,8 @@ static void *map_part(const feedline_part *part)
     if (!part_is_worth_mapping(part) || mappings >= MOST_MAPPINGS)
         return NULL;
     size_t lead = offset_in_page(part->fd_offset), size = lead + part->size;
-    uint8_t *start =
-        mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE, part->fd, (off_t)(part->fd_offset - lead));
-    if (start == MAP_FAILED)
+    uint8_t *start = pages_map(part->fd, part->fd_offset - lead, size, MAP_PRIVATE);
+    if (!start)
         return NULL;
     /* MAP_POPULATE would copy every page. This just points at them, and spares the caller's thread the
      * faults. */

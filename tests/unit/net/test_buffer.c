@@ -1,7 +1,9 @@
+#include <sys/mman.h>
 #include <sys/resource.h>
 
 #include "common/buffer.h"
 #include "common/limits.h"
+#include "common/pages.h"
 #include "tests/unit/net/rig.h"
 
 TestSuite(buffer, .timeout = 60);
@@ -39,6 +41,24 @@ Test(buffer, is_used_again_unless_it_was_abandoned)
     buffer_release(buffer);
     buffer = acquire(MIB, true);
     cr_assert_eq(buffer->data[0], 0);
+    buffer_release(buffer);
+}
+
+Test(buffer, in_huge_pages_can_be_mapped_privately_from_any_page)
+{
+    struct buffer *buffer = acquire(7 * MIB, true);
+    for (size_t at = 0; at < buffer->capacity; at++)
+        buffer->data[at] = (uint8_t)(at % 251);
+    for (size_t offset = 0; offset < 3 * MIB; offset += 448 * KIB) {
+        size_t size = 4 * MIB + 1;
+        uint8_t *view = pages_map(buffer->fd, offset, size, MAP_PRIVATE);
+        cr_assert_eq((uintptr_t)view % HUGE_PAGE_BYTES, offset % HUGE_PAGE_BYTES);
+        cr_assert_eq(memcmp(view, buffer->data + offset, size), 0);
+        view[2 * MIB] = 255;
+        cr_assert_eq(buffer->data[offset + 2 * MIB], (offset + 2 * MIB) % 251);
+        cr_assert_eq(memcmp(view + 2 * MIB + 1, buffer->data + offset + 2 * MIB + 1, 2 * MIB), 0);
+        munmap(view, size);
+    }
     buffer_release(buffer);
 }
 
