@@ -29,6 +29,8 @@ def test_every_step_has_a_function_with_its_settings_and_defaults(owner, step, k
     function = getattr(owner, name)
     parameters = {name.rstrip("_"): it for name, it in inspect.signature(function).parameters.items()}
     parameters.pop("self", None)
+    if name == "range":
+        del parameters["bounds"]  # the same two settings, by position
     assert function.__doc__
     assert parameters.keys() == settings.keys()
     for setting, parameter in parameters.items():
@@ -59,6 +61,13 @@ def test_a_dataset_is_immutable():
     base.batch(2), names.append("other"), base.to_dict()["ops"].clear()
     assert base.to_dict() == before
     assert before == {"source": {"type": "range", "stop": 10}, "ops": [{"op": "select", "fields": ["id"]}]}
+
+
+def test_a_ranges_bounds_may_be_named():
+    assert fl.range(3, 9) == fl.range(3, stop=9) == fl.range(start=3, stop=9) != fl.range(9)
+    assert fl.range(9) == fl.range(stop=9) == fl.range(0, 9)
+    with pytest.raises(TypeError, match="no step"):
+        fl.range(0, 9, 2)
 
 
 def test_a_dataset_survives_json_and_pickle():
@@ -105,6 +114,7 @@ def test_a_tilde_is_the_home_folder(monkeypatch):
 @pytest.mark.parametrize(
     ("build", "complaint"),
     [
+        (lambda: fl.range(start=5), "stop"),
         (lambda: fl.range(9).batch(0), "size"),
         (lambda: fl.range(9).batch(2).shuffle(), "batch"),
         (lambda: fl.range(9).batch(2).map(print), "batch"),

@@ -20,9 +20,16 @@ def source(type: str, /, **settings: Any) -> Dataset:
     return Dataset({"source": _settings.step("type", type, settings)})
 
 
-def range(start: int = 0, stop: int | None = None) -> Dataset:
+def range(*bounds: int, start: int | None = None, stop: int | None = None) -> Dataset:
     """Consecutive integers, as Python's `range(stop)` and `range(start, stop)`. Yields `id`."""
-    return source("range", stop=start) if stop is None else source("range", start=start or None, stop=stop)
+    unnamed = list(bounds)
+    if unnamed and stop is None:
+        stop = unnamed.pop()
+    if unnamed and start is None:
+        start = unnamed.pop()
+    if unnamed:
+        raise TypeError("range takes one start and one stop, and no step")
+    return source("range", start=start or None, stop=stop)
 
 
 def tfrecord(files: Files) -> Dataset:
