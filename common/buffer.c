@@ -15,6 +15,8 @@
 #define SMALLEST_BYTES 256
 #define LARGEST_BYTES ((uint64_t)1 << 46)
 #define MAPPED_FROM_BYTES (128 * KIB) /* below this, copying is cheaper than mapping */
+/* A virtual machine may take milliseconds to provide a huge page. First batches and small jobs are spared. */
+#define HUGE_PAGES_AFTER_BYTES (64 * MIB)
 #define MOST_FILES 256
 #define CLASSES_PER_DOUBLING 4
 #define NUM_CLASSES (48 * CLASSES_PER_DOUBLING)
@@ -148,7 +150,6 @@ static struct buffer *create_file(size_t capacity)
         close(fd);
         return NULL;
     }
-    pages_make_huge(data, capacity);
     pool.files++;
     return wrap(data, capacity, fd);
 }
@@ -175,6 +176,15 @@ static struct buffer *obtain(size_t capacity, bool as_file)
     return as_file ? create_file(capacity) : create_private(capacity);
 }
 
+static void consider_huge_pages(struct buffer *file)
+{
+    static _Atomic uint64_t bytes_handed_out;
+    if (file->huge || (bytes_handed_out += file->capacity) < HUGE_PAGES_AFTER_BYTES)
+        return;
+    pages_make_huge(file->data, file->capacity);
+    file->huge = true;
+}
+
 feedline_status buffer_acquire(size_t size, bool shareable, struct buffer **buffer, feedline_error *error)
 {
     *buffer = NULL;
@@ -189,6 +199,8 @@ feedline_status buffer_acquire(size_t size, bool shareable, struct buffer **buff
     if (!*buffer)
         return FAIL(error, FEEDLINE_FAILED, "out of memory for a buffer of %zu bytes", size);
     (*buffer)->references = 1;
+    if ((*buffer)->fd >= 0)
+        consider_huge_pages(*buffer);
     return FEEDLINE_OK;
 }
 

@@ -11,7 +11,8 @@
 struct buffer {
     uint8_t *data; /* aligned, and not zeroed */
     size_t capacity;
-    int fd; /* the memory file that `data` maps from its start, or -1 */
+    int fd;    /* the memory file that `data` maps from its start, or -1 */
+    bool huge; /* its file has whatever huge pages the kernel would give */
     atomic_uint references;
     atomic_bool abandoned;
     struct buffer *prev, *next;

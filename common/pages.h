@@ -11,5 +11,5 @@
  * MAP_SHARED or MAP_PRIVATE. End it with munmap. */
 void *pages_map(int fd, uint64_t offset, size_t size, int sharing);
 
-/* Backs a new, empty memory file's mapping with huge pages, if the kernel can. */
+/* Gives a memory file's shared mapping huge pages, if the kernel can. It spoils the contents. */
 void pages_make_huge(uint8_t *mapping, size_t size);

@@ -128,7 +128,8 @@ def test_deferred_image_work_is_charged_to_those_that_asked_for_it(cluster):
         return sorted(shares, key=shares.get)[-1][0]
 
     assert dearest("noise.jpg") == "decode_image"
-    assert dearest("small.jpg", {"op": "resize", "size": [900, 900]}) == "resize"
+    # Less in all than makes a worker clear huge pages, which is rightly charged to the output.
+    assert dearest("small.jpg", {"op": "resize", "size": [700, 700]}) == "resize"
 
 
 def steady_status(cluster, samples):

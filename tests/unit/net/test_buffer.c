@@ -47,6 +47,7 @@ Test(buffer, is_used_again_unless_it_was_abandoned)
 Test(buffer, in_huge_pages_can_be_mapped_privately_from_any_page)
 {
     struct buffer *buffer = acquire(7 * MIB, true);
+    pages_make_huge(buffer->data, buffer->capacity);
     for (size_t at = 0; at < buffer->capacity; at++)
         buffer->data[at] = (uint8_t)(at % 251);
     for (size_t offset = 0; offset < 3 * MIB; offset += 448 * KIB) {
