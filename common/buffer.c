@@ -179,7 +179,7 @@ static struct buffer *obtain(size_t capacity, bool as_file)
 static void consider_huge_pages(struct buffer *file)
 {
     static _Atomic uint64_t bytes_handed_out;
-    if (file->huge || (bytes_handed_out += file->capacity) < HUGE_PAGES_AFTER_BYTES)
+    if (file->huge || atomic_fetch_add(&bytes_handed_out, file->capacity) < HUGE_PAGES_AFTER_BYTES)
         return;
     pages_make_huge(file->data, file->capacity);
     file->huge = true;
