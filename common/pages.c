@@ -7,23 +7,29 @@
 #define MADV_COLLAPSE 25 /* Linux 6.1; older ones refuse it */
 #endif
 
+static void *map_file(void *at, int fd, uint64_t offset, size_t size, int flags)
+{
+    void *start = mmap(at, size, PROT_READ | PROT_WRITE, flags, fd, (off_t)offset);
+    return start == MAP_FAILED ? NULL : start;
+}
+
 void *pages_map(int fd, uint64_t offset, size_t size, int sharing)
 {
-    size_t slack = size < HUGE_PAGE_BYTES ? 0 : HUGE_PAGE_BYTES;
+    if (size < HUGE_PAGE_BYTES)
+        return map_file(NULL, fd, offset, size, sharing);
     size = roundup(size, (size_t)getpagesize());
-    uint8_t *room = mmap(NULL, size + slack, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    uint8_t *room = mmap(NULL, size + HUGE_PAGE_BYTES, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (room == MAP_FAILED)
         return NULL;
-    size_t lead = slack ? (offset - (uintptr_t)room) % HUGE_PAGE_BYTES : 0;
-    void *start = mmap(room + lead, size, PROT_READ | PROT_WRITE, sharing | MAP_FIXED, fd, (off_t)offset);
-    if (start == MAP_FAILED) {
-        munmap(room, size + slack);
+    size_t lead = (offset - (uintptr_t)room) % HUGE_PAGE_BYTES;
+    uint8_t *start = map_file(room + lead, fd, offset, size, sharing | MAP_FIXED);
+    if (!start) {
+        munmap(room, size + HUGE_PAGE_BYTES);
         return NULL;
     }
     if (lead > 0)
         munmap(room, lead);
-    if (slack > lead)
-        munmap(room + lead + size, slack - lead);
+    munmap(start + size, HUGE_PAGE_BYTES - lead);
     return start;
 }
 
