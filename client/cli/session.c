@@ -84,8 +84,8 @@ static feedline_status start_private_cluster(struct session *session, feedline_e
     feedline_cluster_options options = {
         .workers = (uint32_t)session->workers, .programs = programs, .plugins = session->plugins};
     AUTO(arena_free) struct arena arena = {0};
-    options.flags =
-        (const char *[]){arena_format(&arena, "--owners-timeout=%f", session->options.timeout), NULL};
+    double timeout = MAX(session->options.timeout, 0); /* as a flag, in which 0 is never */
+    options.flags = (const char *[]){arena_format(&arena, "--owners-timeout=%f", timeout), NULL};
     if (session->needs_python || has_python_stores) {
         options.worker_command = python_worker_command(&(struct python_permissions){.any = true}, &arena);
         options.workers = options.workers ? options.workers : python_default_workers();

@@ -35,6 +35,10 @@ def test_it_follows_a_killed_reader(cluster, kill):
     wait_until(lambda: all(map(has_ended, processes)), "the cluster's end")
 
 
+def test_it_starts_for_a_reader_that_never_times_out(cluster):
+    assert column(cluster.read(counting(3), "--timeout", 0)) == [0, 1, 2]
+
+
 def test_its_only_worker_may_die(cluster):
     reader, supervisor, first = start_reading(cluster, "--prefetch", "64K")
     os.kill(*servers_of(supervisor, "worker"), signal.SIGKILL)
