@@ -84,7 +84,8 @@ static feedline_status call_server(const char *address, const feedline_access *a
                                    const void *request, struct arena *arena, void *reply,
                                    feedline_error *error)
 {
-    struct rpc_channel_options options = {.address = address, .silence_ms = SILENCE_MS};
+    struct rpc_channel_options options = {.silence_ms = SILENCE_MS};
+    TRY(settings_find_dispatcher(address, &options.address, error));
     TRY(rpc_access_load(access, &options.access, error));
     feedline_status status = rpc_call_once(&options, call, request, arena, reply, error);
     rpc_access_release(options.access);

@@ -93,16 +93,22 @@ static void warn_on_stderr(void *context, const char *message)
     log_warning("%s", message);
 }
 
+feedline_status settings_find_dispatcher(const char *given, const char **address, feedline_error *error)
+{
+    *address = text_is_empty(given) ? getenv("FEEDLINE_DISPATCHER") : given;
+    if (text_is_empty(*address))
+        return FAIL(error, FEEDLINE_INVALID, "give the dispatcher's address, or set FEEDLINE_DISPATCHER");
+    return FEEDLINE_OK;
+}
+
 feedline_status settings_load(const feedline_loader_options *options, struct loader_settings *settings,
                               feedline_error *error)
 {
     feedline_loader_options given = options ? *options : (feedline_loader_options){0};
     TRY(library_prepare(error));
     TRY(check_sharing(&given, error));
-    const char *dispatcher =
-        text_is_empty(given.dispatcher) ? getenv("FEEDLINE_DISPATCHER") : given.dispatcher;
-    if (text_is_empty(dispatcher))
-        return FAIL(error, FEEDLINE_INVALID, "give the dispatcher's address, or set FEEDLINE_DISPATCHER");
+    const char *dispatcher;
+    TRY(settings_find_dispatcher(given.dispatcher, &dispatcher, error));
 
     bool is_endless = !given.epochs || given.epochs > UINT64_MAX - given.epoch;
     struct reading_options reading = {

@@ -15,6 +15,10 @@ struct loader_settings {
     struct arena arena;
 };
 
+/* `given`, or else FEEDLINE_DISPATCHER. */
+MUST_USE feedline_status settings_find_dispatcher(const char *given, const char **address,
+                                                  feedline_error *error);
+
 /* Free the settings also if this fails. */
 MUST_USE feedline_status settings_load(const feedline_loader_options *options,
                                        struct loader_settings *settings, feedline_error *error);

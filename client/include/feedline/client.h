@@ -186,7 +186,8 @@ FEEDLINE_API feedline_status feedline_remove(const char *dispatcher, const feedl
 FEEDLINE_API feedline_status feedline_describe(const feedline_loader_options *options, char **json,
                                                feedline_error *error);
 
-/* The state of the dispatcher or worker at `address`, as JSON. */
+/* The state of the dispatcher or worker at `address`, as JSON. As in `feedline_remove`, a NULL address means
+ * FEEDLINE_DISPATCHER. */
 FEEDLINE_API feedline_status feedline_export(const char *address, const feedline_access *access, char **json,
                                              feedline_error *error);
 

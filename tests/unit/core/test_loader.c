@@ -41,7 +41,6 @@ static void start_worker(void)
 
 static void open_loader(feedline_loader_options options)
 {
-
     options.dispatcher = dispatcher_address(dispatcher);
     options.pipeline = TEN_IN_FOURS;
     SUCCEEDS(feedline_loader_open(&options, &loader, &error));
@@ -75,6 +74,17 @@ Test(loader, ends_each_epoch_once_and_the_last_for_good)
     feedline_stats stats = {sizeof stats};
     feedline_loader_stats(loader, &stats);
     cr_assert(stats.epoch == 7 && stats.elements == 6 && stats.samples == 20 && stats.bytes == 160);
+}
+
+Test(loader, calls_without_an_address_go_to_the_environments_dispatcher)
+{
+    unsetenv("FEEDLINE_DISPATCHER");
+    cr_assert_eq(feedline_remove(NULL, NULL, NULL, "ten", &error), FEEDLINE_INVALID);
+    setenv("FEEDLINE_DISPATCHER", dispatcher_address(dispatcher), true);
+    char *id;
+    SUCCEEDS(feedline_register(&(feedline_loader_options){.pipeline = TEN_IN_FOURS}, "ten", &id, &error));
+    SUCCEEDS(feedline_remove(NULL, NULL, NULL, id, &error));
+    feedline_free(id);
 }
 
 Test(loader, knows_its_length)
