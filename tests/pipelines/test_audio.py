@@ -89,6 +89,13 @@ def test_resampling_keeps_what_the_new_rate_can_hold_and_nothing_else(run, rate)
         assert np.abs(wave - expected)[500:-500].max() < 1e-5, (source, pitch)
 
 
+def test_a_sound_does_not_depend_on_the_rates_that_came_before_it(run):
+    """There are more rates here than a worker keeps the weights of."""
+    contents = [recording(tones(500, rate, 440), rate) for rate in range(17_000, 37_000, 1000)]
+    forth, back = (sounds(run, each, rate=16000) for each in (contents, contents[::-1]))
+    assert [wave.tobytes() for wave in forth] == [wave.tobytes() for wave in reversed(back)]
+
+
 def test_channels_are_kept_averaged_or_repeated(run):
     stereo, surround = tones(30000, 48000, 300, 500), tones(3000, 48000, 100, 200, 300, 400, 500, 600)
     contents = [recording(stereo, 48000, form) for form in ("wav", "mp3", "aac in mp4", "opus in webm")]

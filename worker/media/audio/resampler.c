@@ -1,7 +1,6 @@
 #include "worker/media/audio/resampler.h"
 
-#include <pthread.h>
-
+#include "common/base/thread.h"
 #include "worker/media/portable_math.h"
 
 enum {
@@ -11,6 +10,8 @@ enum {
     LEAST_STRETCH = 4096, /* inputs; neighbouring stretches overlap by a filter's width */
     TOGETHER = 8,         /* neighbouring outputs, which share each input that is loaded */
     MOST_KEPT_WEIGHTS = 1 << 22,
+    MOST_SHARED = 16,              /* pairs of rates */
+    MOST_SHARED_WEIGHTS = 1 << 18, /* of each: enough for the usual rates */
 };
 
 #define CUTOFF 0.955
@@ -60,6 +61,36 @@ static float *row_at(const struct resampler *resampler, int64_t number)
     return resampler->rows + resampler->gap + number * (resampler->taps + resampler->gap);
 }
 
+static void make_rows(struct resampler *resampler)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, draw_curve);
+    int64_t num_rows = resampler->has_every_row ? resampler->outputs : TOGETHER;
+    resampler->rows =
+        xcalloc((size_t)(num_rows * (resampler->gap + resampler->taps) + resampler->gap), sizeof(float));
+    for (int64_t phase = 0; resampler->has_every_row && phase < num_rows; phase++)
+        fill_row(resampler, phase, row_at(resampler, phase));
+}
+
+/* A dataset has few rates, and making the rows costs more than filtering a short sound does. */
+static void share_rows(struct resampler *resampler)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static struct resampler shared[MOST_SHARED];
+    LOCK(&lock);
+    for (struct resampler *known = shared; known < shared + MOST_SHARED; known++) {
+        if (!known->rows) {
+            *known = *resampler;
+            known->is_shared = true;
+            make_rows(known);
+        }
+        if (known->inputs == resampler->inputs && known->outputs == resampler->outputs) {
+            *resampler = *known;
+            return;
+        }
+    }
+}
+
 struct resampler resampler_create(int64_t from_rate, int64_t to_rate)
 {
     int64_t divisor = to_rate;
@@ -69,22 +100,20 @@ struct resampler resampler_create(int64_t from_rate, int64_t to_rate)
     if (from_rate == to_rate)
         return resampler;
 
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, draw_curve);
     resampler.taps = 2 * howmany(RADIUS * MAX(from_rate, to_rate), to_rate);
     resampler.gap = howmany((TOGETHER - 1) * from_rate, to_rate);
     resampler.has_every_row = resampler.outputs * resampler.taps <= MOST_KEPT_WEIGHTS;
-    int64_t num_rows = resampler.has_every_row ? resampler.outputs : TOGETHER;
-    resampler.rows =
-        xcalloc((size_t)(num_rows * (resampler.gap + resampler.taps) + resampler.gap), sizeof(float));
-    for (int64_t phase = 0; resampler.has_every_row && phase < num_rows; phase++)
-        fill_row(&resampler, phase, row_at(&resampler, phase));
+    if (resampler.outputs * resampler.taps <= MOST_SHARED_WEIGHTS)
+        share_rows(&resampler);
+    if (!resampler.is_shared)
+        make_rows(&resampler);
     return resampler;
 }
 
 void resampler_free(struct resampler *resampler)
 {
-    free(resampler->rows);
+    if (!resampler->is_shared)
+        free(resampler->rows);
 }
 
 int64_t resampler_length(const struct resampler *resampler, int64_t length)

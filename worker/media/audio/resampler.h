@@ -14,6 +14,7 @@ struct resampler {
     float *rows; /* of `taps` weights, with `gap` zeros on either side */
     int64_t gap;
     bool has_every_row; /* one for each output of a period; or else they are made as they are needed */
+    bool is_shared;     /* the rows last as long as the process */
 };
 
 /* With equal rates it copies. */
