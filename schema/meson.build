@@ -11,6 +11,6 @@ endforeach
 
 # In order. A released migration never changes: add another.
 migrations = custom_target('migrations',
-  input: ['migrations/001_initial.sql'],
+  input: ['migrations/001_initial.sql', 'migrations/002_loaders.sql'],
   output: 'migrations.c',
   command: [embed, 'migrations', '@OUTPUT@', '@INPUT@'])

@@ -36,6 +36,13 @@ MESSAGE(dataset_row, DATASET_ROW)
     ONE(10, u64, created_ms)
 MESSAGE(job_row, JOB_ROW)
 
+/* The loaders that an open job has had, by which a late rank is told from a new run's. */
+#define LOADER_ROW(ONE, MANY) \
+    ONE(1, id, job_id)        \
+    ONE(2, id, loader)        \
+    ONE(3, u64, rank)
+MESSAGE(loader_row, LOADER_ROW)
+
 /* What the worker that planned a job reported. */
 #define LISTING_ROW(ONE, MANY) \
     ONE(1, id, job_id)         \
@@ -113,6 +120,7 @@ MESSAGE(stream_claim_row, STREAM_CLAIM_ROW)
     TABLE(WORKERS, workers, worker_row)          \
     TABLE(DATASETS, datasets, dataset_row)       \
     TABLE(JOBS, jobs, job_row)                   \
+    TABLE(LOADERS, loaders, loader_row)          \
     TABLE(LISTINGS, listings, listing_row)       \
     TABLE(SHARDS, shards, shard_row)             \
     TABLE(ITERATIONS, iterations, iteration_row) \

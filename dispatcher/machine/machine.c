@@ -90,8 +90,10 @@ void machine_link_closed(struct machine *machine, uint64_t now_ms, uint64_t link
         if (worker)
             worker_lose(machine, worker, worker_takes_work(worker), "its connection closed");
         HASH_FIND(by_link, machine->clients->by_link, &link, sizeof link, client);
-        if (client)
+        if (client) {
+            client_note_cut_off(machine, client);
             client_detach(machine, client);
+        }
     } while (worker || client);
 }
 

@@ -1,6 +1,8 @@
 """A new run sees the files as they are now, and the ranks of one run agree on them."""
 
 import json
+import sqlite3
+from contextlib import closing
 
 import pytest
 from clusters import column, pipeline, wait_until
@@ -36,6 +38,15 @@ def rank(number):
 
 def open_jobs(cluster):
     return [job for job in cluster.state()["jobs"] if job["open"]]
+
+
+def clients(cluster):
+    return [client for iteration in cluster.state()["iterations"] for client in iteration["clients"]]
+
+
+def stored(cluster, table):
+    with closing(sqlite3.connect(cluster.database)) as database:
+        return database.execute(f"SELECT * FROM {table}").fetchall()
 
 
 @pytest.mark.parametrize("name", [(), ("--job", "named")])
@@ -77,6 +88,29 @@ def test_a_restarted_rank_leaves_no_seat_for_a_new_run(cluster, dispatcher):
     going_on(cluster, *rank(0))
     add_file(cluster, "b")
     assert seen(cluster, *rank(1)) == "a" * 5 + "b" * 5
+
+
+def test_a_rank_that_left_before_a_restart_leaves_no_seat_either(cluster, dispatcher):
+    stays = going_on(cluster, *rank(0))
+    assert seen(cluster, *rank(1)) == "a" * 5
+    dispatcher.crash()
+    cluster.dispatcher()
+    wait_until(lambda: any(client["connected"] for client in clients(cluster)))
+    add_file(cluster, "b")
+    assert seen(cluster, *rank(1)) == "a" * 5 + "b" * 5
+    assert stays.poll() is None
+
+
+def test_a_late_rank_waits_for_its_run_to_find_the_restarted_dispatcher(cluster, dispatcher):
+    first = going_on(cluster, *rank(0))
+    wait_until(lambda: stored(cluster, "listings"))
+    add_file(cluster, "b")
+    with first.frozen():
+        dispatcher.crash()
+        cluster.dispatcher("--worker-timeout", 300)
+        late = cluster.reader(LINES, *rank(1))
+        late.wait_for_log("other ranks have lost their connections")
+    assert [json.loads(line)["text"] for line in late.rest()] == ["a"] * 5
 
 
 POOL = "--pool", "--job", "shared"

@@ -29,8 +29,8 @@ bool is_due(struct machine *machine, uint64_t due_ms)
 void save_row(struct machine *machine, enum table table, const void *row)
 {
     struct change_key key = {.table = table, .id = *(const uint64_t *)row};
-    if (table == TABLE_SHARDS)
-        key.part = ((const struct shard_row *)row)->shard + 1;
+    if (table == TABLE_SHARDS || table == TABLE_LOADERS) /* their keys have two columns */
+        key.part = ((const uint64_t *)row)[1] + 1;
     struct change *change = machine_output_add_change(&machine->output, key);
     change->row = arena_alloc(&change->arena, table_types[table].row->size);
     message_copy(table_types[table].row, row, &change->arena, change->row);

@@ -2,6 +2,9 @@
 
 #include <inttypes.h>
 
+/* One that is alive tries to connect several times a second, so it needs only a part of that timeout. */
+enum { REJOIN_SHARE = 5 };
+
 struct client *client_find(const struct machine *machine, uint64_t id)
 {
     struct client *client;
@@ -46,10 +49,18 @@ struct client *client_add(struct machine *machine, const struct client_row *row,
     return client;
 }
 
+void client_note_cut_off(const struct machine *machine, const struct client *client)
+{
+    client->iteration->job->rejoin_by_ms = machine->now_ms + machine->config.worker_timeout_ms / REJOIN_SHARE;
+}
+
 bool restore_clients(struct machine *machine, const struct client_row *row)
 {
     struct iteration *iteration = iteration_find(machine, row->iteration_id);
-    return iteration && row->keep_alive_ms <= LONGEST_KEEP_ALIVE_MS && client_add(machine, row, iteration);
+    if (!iteration || row->keep_alive_ms > LONGEST_KEEP_ALIVE_MS)
+        return false;
+    client_note_cut_off(machine, client_add(machine, row, iteration));
+    return true;
 }
 
 void client_changed(struct machine *machine, struct client *client)

@@ -50,6 +50,7 @@ void client_renew(struct machine *machine, struct client *client);
 /* The client that made this call, with its keep-alive renewed. Else it refuses the call, and returns NULL. */
 struct client *client_calling(struct machine *machine, struct rpc_ticket ticket, uint64_t id);
 struct client *client_add(struct machine *machine, const struct client_row *row, struct iteration *iteration);
+void client_note_cut_off(const struct machine *machine, const struct client *client);
 MUST_USE bool restore_clients(struct machine *machine, const struct client_row *row);
 /* Its view has changed, and it may have room for more. */
 void client_changed(struct machine *machine, struct client *client);

@@ -187,9 +187,26 @@ bool restore_jobs(struct machine *machine, const struct job_row *row)
     return true;
 }
 
+void job_admit(struct machine *machine, struct job *job, uint64_t loader, uint64_t rank)
+{
+    job->used_ms = machine->now_ms;
+    if (job->settings.pool || roster_has(&job->roster, loader))
+        return;
+    roster_add(&job->roster, loader, rank);
+    save_row(machine, TABLE_LOADERS, &(struct loader_row){.job_id = job->id, .loader = loader, .rank = rank});
+}
+
+bool restore_loaders(struct machine *machine, const struct loader_row *row)
+{
+    struct job *job = job_find(machine, row->job_id);
+    if (!job || !job_is_open(job) || row->rank >= job->settings.world_size)
+        return false;
+    roster_add(&job->roster, row->loader, row->rank);
+    return true;
+}
+
 static void job_free(struct machine *machine, struct job *job)
 {
-    roster_free(&job->roster);
     HASH_DEL(machine->jobs->by_id, job);
     dataset_use(machine, job->dataset, -1);
     usage_free(&job->usage);

@@ -23,6 +23,7 @@ struct job {
     struct arena arena; /* of the settings, the key, the fault and the former report */
     uint64_t created_ms, used_ms, finished_epochs;
     struct roster roster;
+    uint64_t rejoin_by_ms; /* until then, a client that was cut off may well be back */
     struct job_plan plan;
     struct fault fault;        /* from planning, or from the first scan that failed */
     bool has_bad_data;         /* a client has left for a fault in it */
@@ -72,6 +73,8 @@ struct job *job_with_key(const struct machine *machine, const char *key);
 void job_shut(struct machine *machine, struct job *job);
 struct job *job_start(struct machine *machine, struct dataset *dataset, const struct job_request *settings);
 MUST_USE bool restore_jobs(struct machine *machine, const struct job_row *row);
+void job_admit(struct machine *machine, struct job *job, uint64_t loader, uint64_t rank);
+MUST_USE bool restore_loaders(struct machine *machine, const struct loader_row *row);
 /* Stores it or, if it is closed and has no iterations, frees it. */
 void job_save(struct machine *machine, struct job *job);
 bool job_keeps_stream_place(const struct job *job);

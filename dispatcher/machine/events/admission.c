@@ -78,6 +78,20 @@ static bool awaits_rank(const struct job *job, uint64_t rank)
     return had < job->roster.most && (!had || is_short_of(job, rank));
 }
 
+/* Whether it depends on clients that were cut off a moment ago, as all are by a restart, if this is a late
+ * rank of some job. */
+static bool is_run_in_doubt(struct machine *machine, const struct job *newest, const struct dataset *dataset,
+                            const struct job_request *request)
+{
+    for (const struct job *job = newest; job; job = job->older) {
+        uint64_t had = roster_count(&job->roster, request->rank);
+        if (machine->now_ms < job->rejoin_by_ms && job->active && had < job->roster.most &&
+            (had || !is_alive(job)) && !difference(machine, job, dataset, request))
+            return true;
+    }
+    return false;
+}
+
 static struct job *find_run(struct machine *machine, struct job *newest, const struct dataset *dataset,
                             const struct job_request *request)
 {
@@ -189,13 +203,17 @@ void on_GET_OR_CREATE_JOB(struct machine *machine, struct rpc_ticket ticket,
         job_close(machine, job);
         job = job_with_key(machine, key);
     }
+    if (is_run_in_doubt(machine, job, dataset, request)) {
+        refuse(machine, ticket, FEEDLINE_UNAVAILABLE,
+               "other ranks have lost their connections, and may be back");
+        return;
+    }
     if (request->pool)
         job = job && (keeps_place || !differs) ? find_pool(machine, job, dataset, request, differs) : NULL;
     else
         job = find_run(machine, job, dataset, request);
     job = job ? job : job_start(machine, dataset, request);
-    roster_add(&job->roster, request->loader, request->rank);
-    job->used_ms = machine->now_ms;
+    job_admit(machine, job, request->loader, request->rank);
     answer_once_stored(machine, ticket, &(struct job_name){.job_id = job->id});
 }
 
@@ -209,8 +227,8 @@ void job_merge_if_repeated(struct machine *machine, struct job *job)
             other->plan.listing.size != listing.size ||
             memcmp(other->plan.listing.data, listing.data, listing.size) != 0)
             continue;
-        roster_move(&job->roster, &other->roster);
-        other->used_ms = machine->now_ms;
+        HASH_EACH (entry, job->roster.by_loader)
+            job_admit(machine, other, entry->loader, entry->rank);
         job_erase(machine, job);
         return;
     }

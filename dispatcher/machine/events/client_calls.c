@@ -60,7 +60,6 @@ static void attach(struct machine *machine, struct client *client, uint64_t link
     client->row.joined = client->sequence = request->sequence;
     client->row.keep_alive_ms = MIN(request->keep_alive_ms, LONGEST_KEEP_ALIVE_MS);
     client->loader = request->loader;
-    roster_add(&client->iteration->job->roster, request->loader, client->row.rank);
     uint64_t *timeout_ms = &client->iteration->split_timeout_ms;
     *timeout_ms = MAX(*timeout_ms, MIN(request->split_timeout_ms, LONGEST_KEEP_ALIVE_MS) ?: NEVER_MS);
     client->wants_length = request->wants_length;

@@ -122,6 +122,7 @@ void job_close(struct machine *machine, struct job *job)
     while (job->chores)
         live_chore_free(machine, job->chores);
     job_shut(machine, job);
+    delete_row(machine, TABLE_LOADERS, job->id);
     delete_row(machine, TABLE_LISTINGS, job->id);
     delete_row(machine, TABLE_SHARDS, job->id);
     job_save(machine, job);

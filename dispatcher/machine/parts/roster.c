@@ -1,12 +1,5 @@
 #include "dispatcher/machine/parts/roster.h"
 
-#include "dispatcher/machine/core/collections.h"
-
-struct roster_entry {
-    uint64_t loader, rank;
-    UT_hash_handle hh;
-};
-
 bool roster_has(const struct roster *roster, uint64_t loader)
 {
     struct roster_entry *entry;
@@ -30,13 +23,6 @@ void roster_add(struct roster *roster, uint64_t loader, uint64_t rank)
 uint64_t roster_count(const struct roster *roster, uint64_t rank)
 {
     return rank < roster->counts.count ? roster->counts.items[rank] : 0;
-}
-
-void roster_move(struct roster *from, struct roster *to)
-{
-    for (const struct roster_entry *entry = from->by_loader; entry; entry = entry->hh.next)
-        roster_add(to, entry->loader, entry->rank);
-    roster_free(from);
 }
 
 void roster_free(struct roster *roster)

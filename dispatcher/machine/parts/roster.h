@@ -3,6 +3,12 @@
 #pragma once
 
 #include "common/base/memory.h"
+#include "dispatcher/machine/core/collections.h"
+
+struct roster_entry {
+    uint64_t loader, rank;
+    UT_hash_handle hh;
+};
 
 /* Ready when zeroed. */
 struct roster {
@@ -16,5 +22,4 @@ bool roster_has(const struct roster *roster, uint64_t loader);
 void roster_add(struct roster *roster, uint64_t loader, uint64_t rank);
 /* How many loaders have had this rank. */
 uint64_t roster_count(const struct roster *roster, uint64_t rank);
-void roster_move(struct roster *from, struct roster *to);
 void roster_free(struct roster *roster);

@@ -10,6 +10,11 @@ bool deaths_are_suspect(const struct deaths *deaths)
     return deaths->count >= COUNT_OF(deaths->workers) - 1;
 }
 
+bool deaths_await_verdict(const struct deaths *deaths)
+{
+    return deaths->count == COUNT_OF(deaths->workers);
+}
+
 /* A worker that has come back had not died, even if it has gone again since. */
 static void forget_survivors(struct machine *machine, struct deaths *deaths, uint64_t dying_id)
 {
@@ -24,17 +29,12 @@ static void forget_survivors(struct machine *machine, struct deaths *deaths, uin
 void deaths_add(struct machine *machine, struct deaths *deaths, uint64_t worker_id)
 {
     forget_survivors(machine, deaths, worker_id);
-    if (deaths->count < COUNT_OF(deaths->workers)) {
+    if (!deaths_await_verdict(deaths)) {
         deaths->workers[deaths->count].id = worker_id;
         deaths->workers[deaths->count++].lost_ms = machine->now_ms;
     }
     if (deaths_are_suspect(deaths))
         deaths->retry_ms = machine->now_ms + SUSPECT_DELAY_MS;
-}
-
-bool deaths_await_verdict(const struct deaths *deaths)
-{
-    return deaths->count == COUNT_OF(deaths->workers);
 }
 
 bool deaths_are_proof(struct machine *machine, struct deaths *deaths)
