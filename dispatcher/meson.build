@@ -52,5 +52,7 @@ dispatcher = declare_dependency(
 dashboard = custom_target('dashboard', input: 'http/dashboard.html', output: 'dashboard.c',
   command: [embed, 'dashboard', '@OUTPUT@', '@INPUT@'])
 
-documented_programs += executable('feedline-dispatcher', 'main.c', 'http/http.c', 'http/metrics.c', dashboard,
-  dependencies: [dispatcher, dependency('libmicrohttpd')], install: true, install_dir: bin_dir)
+libevent = [dependency('libevent_core'), dependency('libevent_extra'), cc.find_library('event_openssl'),
+  cc.find_library('event_pthreads')]
+documented_programs += executable('feedline-dispatcher', 'main.c', 'http/http.c', 'http/metrics.c', 'http/server.c',
+  dashboard, dependencies: [dispatcher, libevent], install: true, install_dir: bin_dir)

@@ -62,11 +62,12 @@
 /* Connections */
 #define LIMIT_TOKEN_BYTES 4096
 #define LIMIT_PEM_BYTES (4 * MIB)
-#define LIMIT_GREETING_BYTES (4 * KIB) /* from a peer that has not authenticated */
-#define LIMIT_GREETING_MS 5000         /* and for how long */
-#define LIMIT_CONNECTIONS 131072       /* to one server, if it has the descriptors */
-#define LIMIT_UNAUTHENTICATED 4096     /* more of them, that have not authenticated */
-#define LIMIT_HTTP_CONNECTIONS 256     /* to the dispatcher's pages */
-#define LIMIT_MESSAGE_BYTES (1 * GIB)  /* a job's list of files is one message */
-#define LIMIT_PARCEL_BYTES (16 * GIB)  /* the tensors that follow one message */
+#define LIMIT_GREETING_BYTES (4 * KIB)      /* from a peer that has not authenticated */
+#define LIMIT_GREETING_MS 5000              /* and for how long */
+#define LIMIT_CONNECTIONS 131072            /* to one server, if it has the descriptors */
+#define LIMIT_UNAUTHENTICATED 4096          /* more of them, that have not authenticated */
+#define LIMIT_HTTP_CONNECTIONS 256          /* to the dispatcher's pages */
+#define LIMIT_HTTP_REQUEST_BYTES (32 * KIB) /* of its headers, and of its body */
+#define LIMIT_MESSAGE_BYTES (1 * GIB)       /* a job's list of files is one message */
+#define LIMIT_PARCEL_BYTES (16 * GIB)       /* the tensors that follow one message */
 #define LIMIT_PARCEL_PARTS (1 * MIB)

@@ -118,9 +118,9 @@ const feedline_access *rpc_access_settings(const struct rpc_access *access)
     return &access->settings;
 }
 
-struct rpc_identity rpc_access_identity(const struct rpc_access *access)
+SSL_CTX *rpc_access_server_tls(const struct rpc_access *access)
 {
-    return (struct rpc_identity){.cert = access->cert, .key = access->key};
+    return access->cert ? access->tls : NULL;
 }
 
 struct rpc_access *rpc_access_of(const feedline_access *settings)

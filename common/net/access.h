@@ -2,6 +2,7 @@
 #pragma once
 
 #include <feedline/plugin.h>
+#include <openssl/types.h>
 
 #include "common/base/error.h"
 
@@ -17,11 +18,8 @@ MUST_USE feedline_status rpc_access_load_server(const feedline_access *access, b
 const feedline_access *rpc_access_given(const struct rpc_access *access);
 /* The settings in force, for plugins. It lives as long as `access`. */
 const feedline_access *rpc_access_settings(const struct rpc_access *access);
-/* As PEM text, or NULL. It lives as long as `access`. */
-struct rpc_identity {
-    const char *cert, *key;
-};
-struct rpc_identity rpc_access_identity(const struct rpc_access *access);
+/* NULL without a certificate of its own. It lives as long as `access`. */
+SSL_CTX *rpc_access_server_tls(const struct rpc_access *access);
 /* The way back from `rpc_access_settings`. NULL gives NULL. */
 struct rpc_access *rpc_access_of(const feedline_access *settings);
 /* Whether there is a token and `given` is it. The time taken does not tell where they differ. */

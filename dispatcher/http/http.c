@@ -1,15 +1,12 @@
 #include "dispatcher/http/http.h"
 
-#include <arpa/inet.h>
-#include <microhttpd.h>
-#include <netdb.h>
-#include <unistd.h>
+#include <openssl/evp.h>
 
-#include "common/base/limits.h"
 #include "common/rpc/rpc.h"
 #include "dispatcher/http/metrics.h"
+#include "dispatcher/http/server.h"
 
-enum { IDLE_SECONDS = 10 };
+enum { UNAUTHORIZED = 401, FORBIDDEN = 403 }; /* which libevent 2.1 has no names for */
 
 extern const char *const dashboard[];
 
@@ -17,7 +14,7 @@ extern const char *const dashboard[];
 enum audience { STRANGER, NEIGHBOUR, MEMBER };
 
 struct http {
-    struct MHD_Daemon *daemon;
+    struct http_server *server;
     struct dispatcher *dispatcher;
     struct rpc_access *access;
     struct address address;
@@ -92,8 +89,7 @@ static const struct page {
     {"/export", "application/json", show_export, MEMBER},
 };
 
-/* Takes the body. */
-static enum MHD_Result respond(struct MHD_Connection *connection, unsigned code, const char *type, char *body)
+static void respond(struct evhttp_request *request, int code, const char *type, const char *body)
 {
     const char *const headers[][2] = {
         {"Content-Type", type},
@@ -102,101 +98,79 @@ static enum MHD_Result respond(struct MHD_Connection *connection, unsigned code,
         {"Content-Security-Policy",
          "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; "
          "img-src data:; connect-src 'self'"},
-        {"Allow", code == MHD_HTTP_METHOD_NOT_ALLOWED ? "GET, HEAD" : NULL},
-        {"WWW-Authenticate",
-         code == MHD_HTTP_UNAUTHORIZED ? "Basic realm=\"Feedline\", charset=\"UTF-8\"" : NULL},
+        {"Allow", code == HTTP_BADMETHOD ? "GET, HEAD" : NULL},
+        {"WWW-Authenticate", code == UNAUTHORIZED ? "Basic realm=\"Feedline\", charset=\"UTF-8\"" : NULL},
     };
-    struct MHD_Response *response =
-        MHD_create_response_from_buffer(strlen(body), body, MHD_RESPMEM_MUST_FREE);
     for (size_t i = 0; i < COUNT_OF(headers); i++)
         if (headers[i][1])
-            MHD_add_response_header(response, headers[i][0], headers[i][1]);
-    enum MHD_Result result = MHD_queue_response(connection, code, response);
-    MHD_destroy_response(response);
-    return result;
+            evhttp_add_header(evhttp_request_get_output_headers(request), headers[i][0], headers[i][1]);
+    http_server_reply(request, code, body);
 }
 
-static enum MHD_Result refuse(struct MHD_Connection *connection, unsigned code, const char *why)
+static void refuse(struct evhttp_request *request, int code, const char *why)
 {
-    return respond(connection, code, PLAIN_TEXT, xformat("%s\n", why));
+    AUTO(free_pointer) char *line = xformat("%s\n", why);
+    respond(request, code, PLAIN_TEXT, line);
 }
 
-static const char *header(struct MHD_Connection *connection, const char *name)
+static const char *header(struct evhttp_request *request, const char *name)
 {
-    const char *value = MHD_lookup_connection_value(connection, MHD_HEADER_KIND, name);
-    return value ? value : "";
+    return evhttp_find_header(evhttp_request_get_input_headers(request), name) ?: "";
+}
+
+/* NULL if the request has none of that scheme. */
+static const char *credentials(struct evhttp_request *request, const char *scheme)
+{
+    const char *given = header(request, "Authorization");
+    return strncasecmp(given, scheme, strlen(scheme)) == 0 ? given + strlen(scheme) : NULL;
 }
 
 /* Programs give it as a bearer's, and browsers as the password of any user. */
-static bool gives_token(const struct http *http, struct MHD_Connection *connection)
+static bool gives_token(const struct http *http, struct evhttp_request *request)
 {
-    static const char bearer[] = "Bearer ";
-    const char *authorization = header(connection, "Authorization");
-    if (strncasecmp(authorization, bearer, strlen(bearer)) == 0)
-        return rpc_access_is_token(http->access, authorization + strlen(bearer));
-    char *password = NULL, *user = MHD_basic_auth_get_username_password(connection, &password);
-    bool gives = password && rpc_access_is_token(http->access, password);
-    MHD_free(user);
-    MHD_free(password);
-    return gives;
+    const char *bearer = credentials(request, "Bearer "), *basic = credentials(request, "Basic ");
+    if (!basic)
+        return bearer && rpc_access_is_token(http->access, bearer);
+    AUTO(free_pointer) char *login = xcalloc(strlen(basic) + 1, 1);
+    if (EVP_DecodeBlock((uint8_t *)login, (const uint8_t *)basic, (int)strlen(basic)) < 0)
+        return false;
+    const char *colon = strchr(login, ':');
+    return colon && rpc_access_is_token(http->access, colon + 1);
 }
 
 /* A web site can point its own name at loopback, and so have a visitor's browser read from here. */
-static bool uses_own_name(const struct http *http, struct MHD_Connection *connection)
+static bool uses_own_name(const struct http *http, struct evhttp_request *request)
 {
-    const char *given = header(connection, "Host");
+    const char *given = header(request, "Host");
     struct address named;
-    struct in6_addr number;
     feedline_error malformed;
     if (address_parse(given, false, &named, &malformed) != FEEDLINE_OK)
         return !*given;
     return strcasecmp(named.host, "localhost") == 0 || strcasecmp(named.host, http->address.host) == 0 ||
-           inet_pton(AF_INET, named.host, &number) == 1 || inet_pton(AF_INET6, named.host, &number) == 1;
+           address_is_number(named.host);
 }
 
-/* Answering at the first call, with the headers alone, makes the library close the connection after it. */
-static enum MHD_Result on_request(void *context, struct MHD_Connection *connection, const char *path,
-                                  const char *method, const char *version, const char *upload,
-                                  size_t *upload_size, void **request)
+static void on_request(struct evhttp_request *request, void *context)
 {
     const struct http *http = context;
-    enum audience caller = gives_token(http, connection) ? MEMBER : http->everyone;
+    const char *path = evhttp_uri_get_path(evhttp_request_get_evhttp_uri(request)) ?: "";
+    enum audience caller = gives_token(http, request) ? MEMBER : http->everyone;
     const struct page *page = NULL;
     for (size_t i = 0; i < COUNT_OF(pages); i++)
         if (text_equal(path, pages[i].path) && (!page || pages[i].audience <= caller))
             page = &pages[i];
     if (!page)
-        return refuse(connection, MHD_HTTP_NOT_FOUND,
-                      "the pages are /, /healthz, /metrics, /status and /export");
-    if (!text_equal(method, "GET") && !text_equal(method, "HEAD"))
-        return refuse(connection, MHD_HTTP_METHOD_NOT_ALLOWED, "these pages are read-only");
+        return refuse(request, HTTP_NOTFOUND, "the pages are /, /healthz, /metrics, /status and /export");
+    if (!(evhttp_request_get_command(request) & (EVHTTP_REQ_GET | EVHTTP_REQ_HEAD)))
+        return refuse(request, HTTP_BADMETHOD, "these pages are read-only");
     if (caller < page->audience)
-        return refuse(connection, MHD_HTTP_UNAUTHORIZED,
+        return refuse(request, UNAUTHORIZED,
                       "give the cluster's token as a bearer token, or as the password of any user; if it was "
                       "given none, that is its user's ~/.local/state/feedline/token");
-    if (caller == NEIGHBOUR && page->audience == NEIGHBOUR && !uses_own_name(http, connection))
-        return refuse(connection, MHD_HTTP_FORBIDDEN,
-                      "without a token, ask for localhost or for an address in numbers");
-    return respond(connection, MHD_HTTP_OK, page->type, page->show(http->dispatcher));
-}
-
-/* The library would bind too, but not say why it cannot. */
-static feedline_status bind_socket(const struct address *numeric, int *bound, feedline_error *error)
-{
-    AUTO(free_pointer) char *port = xformat("%u", numeric->port);
-    struct addrinfo *found, wanted = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICHOST};
-    int failure = getaddrinfo(numeric->host, port, &wanted, &found);
-    if (failure)
-        return FAIL(error, FEEDLINE_FAILED, "%s", gai_strerror(failure));
-    feedline_status status = FEEDLINE_OK;
-    *bound = socket(found->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    if (*bound < 0 || setsockopt(*bound, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) != 0 ||
-        bind(*bound, found->ai_addr, found->ai_addrlen) != 0 || listen(*bound, SOMAXCONN) != 0)
-        status = FAIL(error, FEEDLINE_FAILED, "%m");
-    if (status != FEEDLINE_OK && *bound >= 0)
-        close(*bound);
-    freeaddrinfo(found);
-    return status;
+    if (caller == NEIGHBOUR && page->audience == NEIGHBOUR && !uses_own_name(http, request))
+        return refuse(request, FORBIDDEN, "without a token, ask for localhost or for an address in numbers");
+    AUTO(free_pointer) char *body = page->show(http->dispatcher);
+    respond(request, HTTP_OK, page->type, body);
 }
 
 static feedline_status start(struct http *http, const struct http_options *options, feedline_error *error)
@@ -215,25 +189,11 @@ static feedline_status start(struct http *http, const struct http_options *optio
         return error_hint(error, "set a token (FEEDLINE_TOKEN or --token-file), or pass --insecure");
     }
 
-    int bound;
-    TRY(bind_socket(&numeric, &bound, error));
-    struct rpc_identity identity = rpc_access_identity(http->access);
-    const char *cert = identity.cert;
-    http->daemon =
-        MHD_start_daemon(MHD_USE_AUTO_INTERNAL_THREAD | MHD_USE_ITC | (cert ? MHD_USE_TLS : 0), 0, NULL, NULL,
-                         on_request, http, MHD_OPTION_LISTEN_SOCKET, bound, MHD_OPTION_CONNECTION_LIMIT,
-                         (unsigned)LIMIT_HTTP_CONNECTIONS, MHD_OPTION_CONNECTION_TIMEOUT,
-                         (unsigned)IDLE_SECONDS, cert ? MHD_OPTION_HTTPS_MEM_CERT : MHD_OPTION_END, cert,
-                         MHD_OPTION_HTTPS_MEM_KEY, identity.key, MHD_OPTION_END);
-    if (!http->daemon)
-        return FAIL(error, FEEDLINE_FAILED, "libmicrohttpd cannot start%s",
-                    cert ? " with this certificate" : "");
-
-    struct sockaddr_in6 local = {0}; /* the port is in the same place for both families */
-    getsockname(bound, (struct sockaddr *)&local, &(socklen_t){sizeof local});
-    http->address.port = ntohs(local.sin6_port);
+    SSL_CTX *tls = rpc_access_server_tls(http->access);
+    TRY(http_server_start(&numeric, tls, on_request, http, &http->server, error));
+    http->address.port = numeric.port;
     AUTO(free_pointer) char *address = address_format(&http->address);
-    http->url = xformat("%s://%s", cert ? "https" : "http", address);
+    http->url = xformat("%s://%s", tls ? "https" : "http", address);
     return FEEDLINE_OK;
 }
 
@@ -258,10 +218,8 @@ void http_stop(struct http *http)
 {
     if (!http)
         return;
-    if (http->daemon)
-        MHD_stop_daemon(http->daemon);
-    if (http->access)
-        rpc_access_release(http->access);
+    http_server_stop(http->server);
+    rpc_access_release(http->access);
     free(http->url);
     free(http);
 }

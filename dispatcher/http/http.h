@@ -1,5 +1,4 @@
-/* The dispatcher's read-only pages: the dashboard, the metrics, the status and the export. They are served
- * from a thread of their own, which sleeps while nobody asks. */
+/* The dispatcher's read-only pages: the dashboard, the metrics, the status and the export. */
 #pragma once
 
 #include "dispatcher/dispatcher.h"

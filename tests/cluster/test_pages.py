@@ -1,12 +1,17 @@
 """The dispatcher's --http: the metrics, the JSON and the dashboard."""
 
 import base64
+import contextlib
 import json
+import os
 import re
+import resource
 import socket
 import ssl
 import subprocess
+import time
 import urllib.parse
+from pathlib import Path
 
 import pytest
 from browser import Browser
@@ -25,6 +30,8 @@ from operating import (
 
 HTTP = "--http", "127.0.0.1:0"
 TOKEN = "a-secret-of-some-length"
+HEALTH = b"GET /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n"
+MOST_CONNECTIONS = 256
 SAMPLE = re.compile(r'(\w+)(\{(?:\w+="(?:[^"\\\n]|\\[n"\\])*",?)+\})? ([\d.e+-]+)')
 
 
@@ -84,15 +91,112 @@ def test_a_port_in_use_is_named(cluster):
     assert f"cannot serve HTTP on {address}: Address already in use" in log
 
 
-def test_a_certificate_makes_it_https(cluster):
+def secure(cluster, *flags):
+    """A dispatcher that serves HTTPS, and a context that trusts it."""
     issue(cluster.folder, "authority")
-    issue(cluster.folder, "server", "authority")
-    url = url_of(cluster.dispatcher(*HTTP, "--tls-cert", "server.pem", "--tls-key", "server.key"))
+    issue(cluster.folder, "server", "authority", "IP:127.0.0.1")
+    dispatcher = cluster.dispatcher(*HTTP, "--tls-cert", "server.pem", "--tls-key", "server.key", *flags)
     trust = ssl.create_default_context(cafile=cluster.folder / "authority.pem")
-    trust.check_hostname = False
     trust.verify_flags &= ~ssl.VERIFY_X509_STRICT
+    return dispatcher, trust
+
+
+def connect(dispatcher, trust=None):
+    url = urllib.parse.urlsplit(url_of(dispatcher))
+    plain = socket.create_connection((url.hostname, url.port), timeout=30)
+    return (
+        trust.wrap_socket(plain, server_hostname=url.hostname, suppress_ragged_eofs=False) if trust else plain
+    )
+
+
+def exchange(connection, request):
+    """All that the server sends until it closes."""
+    with connection, connection.makefile("rb") as reply:
+        connection.sendall(request)
+        return reply.read()
+
+
+@pytest.mark.parametrize("flags", [(), ("--tls-ca", "authority.pem")], ids=["one-way", "mutual"])
+def test_a_certificate_makes_it_https(cluster, flags):
+    dispatcher, trust = secure(cluster, *flags)
+    url = url_of(dispatcher)
     assert url.startswith("https://")
-    assert fetch(f"{url}/healthz", context=trust)[0] == 200
+    with contextlib.suppress(ConnectionError):
+        assert b"HTTP" not in exchange(connect(dispatcher), HEALTH)
+    for trust.maximum_version in ssl.TLSVersion.TLSv1_3, ssl.TLSVersion.TLSv1_2:
+        assert exchange(connect(dispatcher, trust), HEALTH).endswith(b"\r\n\r\nok\n")
+        assert fetch(url, context=trust)[2].rstrip().endswith("</html>")
+        assert fetch(f"{url}/export", context=trust)[0] == 401
+    assert "gnutls" not in Path(f"/proc/{dispatcher.pid}/maps").read_text()
+
+
+def test_odd_requests_get_an_answer_and_no_more(cluster):
+    dispatcher = cluster.dispatcher(*HTTP)
+    head = exchange(connect(dispatcher), HEALTH.replace(b"GET", b"HEAD"))
+    assert b"Content-Length: 3\r\n" in head and head.endswith(b"\r\n\r\n")
+    for request, code in {
+        b"GET /healthz HTTP/1.0\n\n": b"200",
+        b"POST /status HTTP/1.1\r\nContent-Length: 2\r\n\r\n{}": b"405",
+        b"BREW /status HTTP/1.1\r\n\r\n": b"405",
+        b"GET /%00%zz% HTTP/1.1\r\n\r\n": b"404",
+        b"GET http://localhost HTTP/1.1\r\n\r\n": b"404",
+        b"POST / HTTP/1.1\r\nContent-Length: 99999999999\r\n\r\n": b"413",
+        b"hello\r\n\r\n": b"400",
+    }.items():
+        assert exchange(connect(dispatcher), request).split()[1] == code, request
+
+
+@pytest.mark.parametrize("start", [b"GET /", b"GET / HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n"])
+def test_a_request_without_an_end_is_cut_off(cluster, start):
+    dispatcher = cluster.dispatcher(*HTTP)
+    with connect(dispatcher) as caller, pytest.raises(ConnectionError):
+        caller.sendall(start + b"0" * (64 << 20))
+    assert fetch(f"{url_of(dispatcher)}/healthz")[0] == 200
+
+
+@pytest.mark.parametrize("is_secure", [False, True])
+def test_callers_past_the_limit_wait_their_turn(cluster, is_secure):
+    dispatcher, trust = secure(cluster) if is_secure else (cluster.dispatcher(*HTTP), None)
+
+    def count_descriptors():
+        return len(os.listdir(f"/proc/{dispatcher.pid}/fd"))
+
+    before = count_descriptors()
+    with contextlib.ExitStack() as idle:
+        for _ in range(MOST_CONNECTIONS + 50):
+            idle.enter_context(connect(dispatcher))
+        wait_until(lambda: count_descriptors() - before >= MOST_CONNECTIONS - 1)
+        time.sleep(0.2)
+        assert count_descriptors() - before <= MOST_CONNECTIONS
+    assert fetch(f"{url_of(dispatcher)}/healthz", context=trust)[0] == 200
+    wait_until(lambda: count_descriptors() <= before)
+
+
+def test_a_caller_that_has_said_all_gets_its_answer(cluster):
+    with connect(cluster.dispatcher(*HTTP)) as caller, caller.makefile("rb") as reply:
+        caller.sendall(HEALTH)
+        caller.shutdown(socket.SHUT_WR)
+        assert reply.read().endswith(b"\r\n\r\nok\n")
+
+
+def test_silent_callers_are_dropped(cluster):
+    dispatcher, trust = secure(cluster)
+    with connect(dispatcher) as before_handshake, connect(dispatcher, trust) as within_request:
+        within_request.suppress_ragged_eofs = True
+        within_request.sendall(HEALTH[:-2])
+        assert before_handshake.recv(1) == within_request.recv(1) == b""
+
+
+def test_it_waits_quietly_for_a_descriptor(cluster):
+    dispatcher = cluster.dispatcher(*HTTP)
+    _, most = resource.prlimit(dispatcher.pid, resource.RLIMIT_NOFILE)
+    log = dispatcher.log
+    resource.prlimit(dispatcher.pid, resource.RLIMIT_NOFILE, (3, most))
+    caller = connect(dispatcher)
+    time.sleep(0.2)
+    resource.prlimit(dispatcher.pid, resource.RLIMIT_NOFILE, (most, most))
+    assert exchange(caller, HEALTH).endswith(b"ok\n")
+    assert dispatcher.log == log
 
 
 @pytest.mark.heavy

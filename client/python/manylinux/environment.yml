@@ -25,9 +25,9 @@ dependencies:
   - isa-l
   - jansson
   - libavif
+  - libevent
   - libjpeg-turbo
   - liblzma-devel
-  - libmicrohttpd
   - libmsgpack-c
   - libpng
   - libsndfile
