@@ -200,7 +200,7 @@ static bool read_mapped(struct local *local, const struct stored_file *file, str
      */
     if (!descriptor->mapping && (descriptor->large_reads += copy.size) / PASSES_BEFORE_MAPPING > size &&
         local->mapped->used + size <= local->mapped->most / 4 * 3)
-        descriptor_map_within(descriptor, size, local->mapped);
+        descriptor_map(descriptor, size, &local->mapped->used);
     const char *mapping = descriptor->mapping;
     if (!mapping)
         return false;

@@ -1,5 +1,5 @@
-/* Users' files on a mounted file system. They are read with pread: a mapped file that shrinks, or whose
- * server goes away, would kill the worker. Any thread may call. */
+/* Users' files on a mounted file system. They are read with pread, or copied from a mapping once they have
+ * been read again and again. Any thread may call. */
 #pragma once
 
 #include <sys/stat.h>
