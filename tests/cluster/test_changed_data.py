@@ -168,13 +168,13 @@ def test_a_large_dataset_is_only_sampled_and_doubt_is_voiced(cluster):
         os.truncate(path, 1 << 40)
         return pipeline({"type": "tokens", "files": str(path), "dtype": "uint8", "length": 4})
 
-    def first_log(reader):
+    def first_remarks(reader):
         reader.lines(1)
-        return reader.log
+        return reader.remarks
 
     resume = saved_after(cluster, 1, tokens("here"))
-    assert first_log(resume(tokens("there"))) == ""
-    assert "files have been modified or replaced since" in first_log(resume(tokens("here")))
+    assert first_remarks(resume(tokens("there"))) == ""
+    assert "files have been modified or replaced since" in first_remarks(resume(tokens("here")))
     assert is_refused(resume(tokens("there", b"b")))
 
 

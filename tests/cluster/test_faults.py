@@ -5,7 +5,7 @@ import signal
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from clusters import TROUBLE, batch, column, counting, trouble, wait_until
+from clusters import HELD_BACK, TROUBLE, batch, column, counting, trouble, wait_until
 
 KEEP_MOST = {"op": "filter", "field": "id", "min": 100}
 
@@ -14,21 +14,21 @@ def work(*ops, sleep=0.0):
     return counting(3000, "shuffle", trouble(sleep=sleep, draws=1), *ops, batch(10))
 
 
-# A small buffer keeps most of the epoch ahead, and the pace leaves time for a fault.
-PACED = "--format", "digest", "--prefetch", "64K", "--step-time", 0.001
+# A small buffer keeps most of the epoch ahead.
+PACED = "--prefetch", "64K", "--step-time", 0.001
 
 
 class Run:
-    """A reader some way into its epoch."""
+    """A reader some way into its epoch. It cannot reach the end before `finish`, however slow the test."""
 
     def __init__(self, cluster, *ops, flags=()):
-        self.expected = cluster.digests(work(*ops))
-        self.reader = cluster.reader(work(*ops, sleep=0.0002), *PACED, *flags)
+        self.expected = cluster.reader(work(*ops)).rest()
+        self.reader = cluster.reader(work(*ops, sleep=0.0002), *PACED, *flags, **HELD_BACK)
         self.seen = self.reader.lines(20)
 
     def finish(self):
         assert self.seen + self.reader.rest() == self.expected
-        return self.reader.log
+        return self.reader.remarks
 
 
 @pytest.mark.parametrize("ops", [[], [KEEP_MOST]], ids=["plain", "filtered"])
@@ -47,9 +47,9 @@ def test_batches_that_the_data_decides_stay_the_same(cluster, lost):
     worker, _ = cluster.worker(*TROUBLE), cluster.worker(*TROUBLE)
     by_length = {"op": "batch_by_length", "field": "id", "budget": 12_000, "window": 100}
     rank = "--rank", 1, "--world-size", 3
-    expected = cluster.digests(counting(3000, "shuffle", trouble(draws=1), by_length), *rank)
+    expected = cluster.reader(counting(3000, "shuffle", trouble(draws=1), by_length), *rank).rest()
     slowly = counting(3000, "shuffle", trouble(sleep=0.0002, draws=1), by_length)
-    reader = cluster.reader(slowly, *PACED, *rank)
+    reader = cluster.reader(slowly, *PACED, *rank, **HELD_BACK)
     seen = reader.lines(10)
     (worker if lost == "worker" else dispatcher).crash()
     if lost == "dispatcher":
@@ -180,12 +180,10 @@ def test_a_file_that_changes_mid_run_is_named(cluster, change):
     for number in range(300):
         (cluster.folder / f"{number:03}.bin").write_bytes(bytes(30_000))
     files = {"source": {"type": "files", "files": ["*.bin"]}, "on_error": "skip"}
-    reader = cluster.reader(files, "--format", "digest", "--prefetch", "64K", "--step-time", 0.001)
+    reader = cluster.reader(files, *PACED)  # a few lines fill its pipe
     reader.lines(1)
-    reader.send_signal(signal.SIGSTOP)
     last = cluster.folder / "299.bin"
     last.write_bytes(b"other") if change == "rewritten" else last.unlink()
-    reader.send_signal(signal.SIGCONT)
     assert "299.bin" in reader.complaint()
 
 
@@ -196,7 +194,7 @@ def test_chaos(cluster, seed):
     chance = random.Random(seed)
     dispatcher = cluster.dispatcher("--worker-timeout", 1)
     workers = [cluster.worker(*TROUBLE) for _ in range(3)]
-    flags = "--world-size", 2, "--keep-alive", 1, "--epochs", 2
+    flags = "--world-size", 2, "--keep-alive", 1, "--epochs", 2, "--format", "digest"
     expected = [cluster.digests(work(KEEP_MOST), "--rank", rank, *flags) for rank in (0, 1)]
     ranks = [cluster.reader(work(KEEP_MOST, sleep=0.0002), "--rank", rank, *flags, *PACED) for rank in (0, 1)]
     seen = [[], []]

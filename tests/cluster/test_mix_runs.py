@@ -92,8 +92,7 @@ def test_status_shows_each_part_for_all_ranks_together(cluster):
     cluster.dispatcher()
     work = mix(2000, settings={"by": "id"}, a=3, b=1)
     ranks = [cluster.reader(work, "--rank", rank, "--world-size", 2) for rank in range(2)]
-    # Else one rank could finish the job before the other has joined it.
-    wait_until(lambda: sum(len(it["clients"]) for it in cluster.state()["iterations"]) >= 2)
+    cluster.wait_for_clients(2)
     cluster.worker()
     assert [len(rank.rest()) for rank in ranks] == [100, 100]
     text = "\n".join(cluster.feedline("status").rest())

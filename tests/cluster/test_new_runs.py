@@ -40,10 +40,6 @@ def open_jobs(cluster):
     return [job for job in cluster.state()["jobs"] if job["open"]]
 
 
-def clients(cluster):
-    return [client for iteration in cluster.state()["iterations"] for client in iteration["clients"]]
-
-
 def stored(cluster, table):
     with closing(sqlite3.connect(cluster.database)) as database:
         return database.execute(f"SELECT * FROM {table}").fetchall()
@@ -95,7 +91,7 @@ def test_a_rank_that_left_before_a_restart_leaves_no_seat_either(cluster, dispat
     assert seen(cluster, *rank(1)) == "a" * 5
     dispatcher.crash()
     cluster.dispatcher()
-    wait_until(lambda: any(client["connected"] for client in clients(cluster)))
+    wait_until(lambda: any(client["connected"] for client in cluster.clients()))
     add_file(cluster, "b")
     assert seen(cluster, *rank(1)) == "a" * 5 + "b" * 5
     assert stays.poll() is None

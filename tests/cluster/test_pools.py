@@ -5,7 +5,7 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from clusters import batch, column, counting, pipeline, wait_until
+from clusters import HELD_BACK, batch, column, counting, pipeline, wait_until
 
 SAMPLES = 4000
 WORK = counting(SAMPLES, "shuffle", batch(20))
@@ -27,7 +27,8 @@ def dispatcher(cluster):
 @pytest.mark.parametrize("least", [0, 1000])
 def test_clients_share_each_epoch_through_a_restart(cluster, dispatcher, least):
     definition = counting(SAMPLES, "shuffle", {"op": "filter", "field": "id", "min": least}, batch(20))
-    readers = [cluster.reader(definition if least else WORK, *PACED, "--epochs", 2) for _ in range(3)]
+    work = definition if least else WORK
+    readers = [cluster.reader(work, *PACED, "--epochs", 2, **HELD_BACK) for _ in range(3)]
     early = [reader.lines(2) for reader in readers]
     dispatcher.crash()
     cluster.dispatcher()

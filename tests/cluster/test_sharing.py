@@ -15,7 +15,7 @@ def start_trainers(cluster, definition, *flags_of_each, worker_flags=TROUBLE):
     """They have all joined before there is a worker, so it does not matter how soon each one started."""
     cluster.dispatcher()
     trainers = [cluster.reader(definition, "--format", "digest", *TROUBLE, *flags) for flags in flags_of_each]
-    wait_until(lambda: sum(len(it["clients"]) for it in cluster.state()["iterations"]) >= len(trainers))
+    cluster.wait_for_clients(len(trainers))
     cluster.worker(*worker_flags)
     return trainers
 

@@ -5,7 +5,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from clusters import PATIENCE, batch, wait_until
+from clusters import HELD_BACK, PATIENCE, batch, wait_until
 from scripted_kinesis import aggregate
 from streams import NUMBERS, backlog, live, numbers, rest, take
 
@@ -19,16 +19,12 @@ def dispatcher(cluster, kinesis):
     return dispatcher
 
 
-def clients_of(cluster):
-    return [client for iteration in cluster.state()["iterations"] for client in iteration["clients"]]
-
-
-def start_together(cluster, kinesis, definition, *each_ones_flags):
+def start_together(cluster, kinesis, definition, *each_ones_flags, **options):
     """No reader gets a record before all have joined."""
     joined = threading.Event()
     kinesis.script = lambda call: joined.wait(PATIENCE) and None
-    readers = [cluster.reader(definition, *POOL, *flags) for flags in each_ones_flags]
-    wait_until(lambda: len(clients_of(cluster)) == len(readers))
+    readers = [cluster.reader(definition, *POOL, *flags, **options) for flags in each_ones_flags]
+    cluster.wait_for_clients(len(readers))
     joined.set()
     return readers
 
@@ -40,12 +36,14 @@ def test_more_clients_than_shards_share_every_record_once(cluster, kinesis, disp
     )
     for at, child in zip((500, 600), kinesis.add_shards(2, parent), strict=True):
         kinesis.put(child, range(at, at + 100))
-    definition = backlog(*NUMBERS, batch(8))
-    readers = start_together(cluster, kinesis, definition, *[["--step-time", 0.01]] * 3)
+    # With all their fields the lines are long, so no reader can take more than a few before it is read.
+    definition = backlog({"op": "cast", "field": "data", "dtype": "int64"}, batch(8))
+    readers = start_together(cluster, kinesis, definition, *[["--step-time", 0.01]] * 3, **HELD_BACK)
+    firsts = [take(reader, 1) for reader in readers]
     with ThreadPoolExecutor() as threads:
         shares = list(threads.map(rest, readers))
-    assert sorted(n for share in shares for n in share) == list(range(700))
-    assert all(min(share) < 500 for share in shares)
+    assert sorted(n for share in firsts + shares for n in share) == list(range(700))
+    assert all(min(first) < 500 for first in firsts)
 
     late = cluster.reader(definition, *POOL)
     assert rest(late) == []

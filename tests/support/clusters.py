@@ -19,6 +19,9 @@ TROUBLE = "--plugin", BUILD / "tests/support/trouble.so"
 # Every wait ends on its event. This only bounds a failing test, so it suits a loaded machine under TSan.
 PATIENCE = 60
 
+# Keeps a reader that has a --step-time, and so flushes, within two pages of what the test has read.
+HELD_BACK = {"pipesize": 4096}
+
 SANITIZER_REPORT = re.compile(r"(ERROR|WARNING|SUMMARY): \w+Sanitizer|:\d+: runtime error:")
 
 
@@ -247,6 +250,13 @@ class Cluster:
     def state(self, **options):
         """The dispatcher's export."""
         return json.loads("".join(self.feedline("export", **options).rest()))
+
+    def clients(self):
+        return [client for iteration in self.state()["iterations"] for client in iteration["clients"]]
+
+    def wait_for_clients(self, count):
+        """Call it before they can get data, or one may finish the epoch before another has joined it."""
+        wait_until(lambda: len(self.clients()) >= count, f"{count} clients")
 
     def worker_state(self, worker, **options):
         """A worker's export."""
