@@ -68,12 +68,6 @@ static bool is_always_there(const char *name)
            text_after(name, ".nfs");
 }
 
-void folder_close_entries(DIR **entries)
-{
-    if (*entries)
-        closedir(*entries);
-}
-
 static feedline_status refuse(const struct snapshot_folder *folder, const char *name, feedline_error *error)
 {
     error_set(error, FEEDLINE_MISMATCH, "%s holds %s, which is not part of a snapshot", folder->path, name);
@@ -83,7 +77,7 @@ static feedline_status refuse(const struct snapshot_folder *folder, const char *
 /* `*chunks` becomes one more than the highest chunk's number. */
 static feedline_status check_names(struct snapshot_folder *folder, uint64_t *chunks, feedline_error *error)
 {
-    AUTO(folder_close_entries) DIR *entries = opendir(folder->path);
+    AUTO(io_close_folder) DIR *entries = opendir(folder->path);
     if (!entries)
         return errno == ENOENT ? FEEDLINE_OK : folder_cannot("use", folder->path, error);
     for (struct dirent *entry; errno = 0, (entry = readdir(entries));) {

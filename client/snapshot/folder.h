@@ -5,8 +5,6 @@
  * are there, so the journal needs no syncing of its own. */
 #pragma once
 
-#include <dirent.h>
-
 #include "common/data/manifest.h"
 
 struct snapshot_folder {
@@ -34,4 +32,3 @@ bool name_is_drafts(const char *name);
 bool name_is_chunk(const char *name, uint64_t *number);
 /* FEEDLINE_IO, with errno's text. */
 feedline_status folder_cannot(const char *verb, const char *path, feedline_error *error);
-void folder_close_entries(DIR **entries); /* for AUTO */

@@ -1,11 +1,6 @@
 #include "client/snapshot/writer.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <stdio.h>
 #include <sys/file.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "common/base/io.h"
 #include "common/base/limits.h"
@@ -45,7 +40,7 @@ feedline_status snapshot_writer_lock(struct snapshot_writer *writer, feedline_er
 static void remove_drafts(const char *path)
 {
     for (int sweep = 0; sweep < SWEEPS && rmdir(path) != 0; sweep++) {
-        AUTO(folder_close_entries) DIR *entries = opendir(path);
+        AUTO(io_close_folder) DIR *entries = opendir(path);
         for (struct dirent *entry; entries && (entry = readdir(entries));)
             if (entry->d_name[0] != '.')
                 unlinkat(dirfd(entries), entry->d_name, 0);
@@ -56,7 +51,7 @@ static void remove_drafts(const char *path)
 static void sweep(const struct snapshot_folder *folder)
 {
     uint64_t known = json_array_size(json_object_get(folder->manifest, "chunks")), number;
-    AUTO(folder_close_entries) DIR *entries = opendir(folder->path);
+    AUTO(io_close_folder) DIR *entries = opendir(folder->path);
     for (struct dirent *entry; entries && (entry = readdir(entries));) {
         AUTO(free_pointer) char *path = folder_path_of(folder, entry->d_name);
         if (name_is_drafts(entry->d_name) && entry->d_type != DT_LNK)
@@ -75,13 +70,6 @@ static bool append_line(struct snapshot_writer *writer, const char *text)
     return written;
 }
 
-/* Some file systems cannot sync a folder. */
-static bool sync_names(const struct snapshot_folder *folder)
-{
-    AUTO(io_close) int fd = open(folder->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    return fd >= 0 && (fsync(fd) == 0 || errno == EINVAL);
-}
-
 feedline_status snapshot_writer_begin(struct snapshot_writer *writer, json_t *manifest, feedline_error *error)
 {
     struct snapshot_folder *folder = writer->folder;
@@ -92,8 +80,8 @@ feedline_status snapshot_writer_begin(struct snapshot_writer *writer, json_t *ma
         AUTO(free_pointer) char *text = manifest_dump(manifest, false);
         written = written && append_line(writer, text);
     }
-    written =
-        written && fsync(writer->journal) == 0 && sync_names(folder) && mkdir(writer->drafts, 0777) == 0;
+    written = written && fsync(writer->journal) == 0 && io_sync_folder(folder->path) &&
+              mkdir(writer->drafts, 0777) == 0;
     return written ? FEEDLINE_OK : folder_cannot("write in", folder->path, error);
 }
 
@@ -136,10 +124,9 @@ static bool write_manifest(const struct snapshot_writer *writer)
     const struct snapshot_folder *folder = writer->folder;
     AUTO(free_pointer) char *draft = xformat("%s/" MANIFEST_FILE, writer->drafts);
     AUTO(free_pointer) char *path = folder_path_of(folder, MANIFEST_FILE);
-    AUTO(free_pointer) char *json = manifest_dump(folder->manifest, true), *text = xformat("%s\n", json);
-    AUTO(io_close) int fd = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    return fd >= 0 && io_write_at(fd, 0, strlen(text), text) && fsync(fd) == 0 && sync_names(folder) &&
-           rename(draft, path) == 0 && sync_names(folder);
+    AUTO(free_pointer) char *text = manifest_dump(folder->manifest, true);
+    return io_create_text(draft, text) && io_sync_folder(folder->path) && rename(draft, path) == 0 &&
+           io_sync_folder(folder->path);
 }
 
 feedline_status snapshot_writer_commit(struct snapshot_writer *writer, feedline_error *error)

@@ -1,9 +1,7 @@
 #include "common/base/host.h"
 
-#include <fcntl.h>
 #include <math.h>
 #include <sched.h>
-#include <stdio.h>
 #include <sys/resource.h>
 #include <xxhash.h>
 
@@ -69,7 +67,7 @@ static double least_limit(const char *root, const char *controller, double (*lim
     char line[PATH_MAX];
     double least = INFINITY;
     AUTO(free_pointer) char *list = xformat("%s/proc/self/cgroup", root);
-    FILE *groups = fopen(list, "re");
+    AUTO(io_close_stream) FILE *groups = fopen(list, "re");
     while (groups && fgets(line, sizeof line, groups)) {
         char *group = line;
         line[strcspn(line, "\n")] = '\0';
@@ -87,8 +85,6 @@ static double least_limit(const char *root, const char *controller, double (*lim
                 *slash = '\0';
         }
     }
-    if (groups)
-        fclose(groups);
     return least;
 }
 

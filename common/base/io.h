@@ -1,9 +1,12 @@
 /* Whole reads and writes on descriptors, and the like. Failures leave their cause in errno. */
 #pragma once
 
+#include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -70,4 +73,32 @@ static inline void io_close(int *fd)
         close(*fd);
     *fd = -1;
     errno = before;
+}
+
+/* These two are for AUTO. */
+static inline void io_close_stream(FILE **stream)
+{
+    if (*stream)
+        fclose(*stream);
+}
+
+static inline void io_close_folder(DIR **entries)
+{
+    if (*entries)
+        closedir(*entries);
+}
+
+/* Makes a new file of the text and a line break, and syncs it. */
+static inline bool io_create_text(const char *path, const char *text)
+{
+    AUTO(io_close) int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    AUTO(free_pointer) char *line = xformat("%s\n", text);
+    return fd >= 0 && io_write_at(fd, 0, strlen(line), line) && fsync(fd) == 0;
+}
+
+/* Makes the names in it last. Some file systems cannot, which is no failure. */
+static inline bool io_sync_folder(const char *path)
+{
+    AUTO(io_close) int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return fd >= 0 && (fsync(fd) == 0 || errno == EINVAL);
 }

@@ -1,21 +1,13 @@
 #include <inttypes.h>
-#include <stdio.h>
-#include <sys/stat.h>
 
-#include "common/base/memory.h"
+#include "common/base/io.h"
 #include "common/flags/file.h"
 
 static const char byte_order_mark[] = "\xEF\xBB\xBF";
 
-static void close_stream(FILE **stream)
-{
-    if (*stream)
-        fclose(*stream);
-}
-
 feedline_status flags_read_file(const char *path, uint64_t limit, char **text, feedline_error *error)
 {
-    AUTO(close_stream) FILE *file = fopen(path, "re");
+    AUTO(io_close_stream) FILE *file = fopen(path, "re");
     AUTO(vec_cleanup) VEC(char) bytes = {0};
     struct stat status;
     uint64_t stated =

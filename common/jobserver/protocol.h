@@ -12,6 +12,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "common/base/io.h"
 #include "common/base/text.h"
 
 #define JOBSERVER_VARIABLE "FEEDLINE_JOBSERVER"
@@ -33,7 +34,7 @@ static inline char *jsem_folder(void)
  * 107 bytes, so it names the folder by a descriptor. */
 static inline int jsem_socket(const char *folder, const char *name, bool bound)
 {
-    int at = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    AUTO(io_close) int at = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (at < 0)
         return -1;
     struct sockaddr_un address = {.sun_family = AF_UNIX};
@@ -43,11 +44,8 @@ static inline int jsem_socket(const char *folder, const char *name, bool bound)
         end = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     else
         errno = ENAMETOOLONG;
-    if (end >= 0 && (bound ? bind : connect)(end, (struct sockaddr *)&address, sizeof address) != 0) {
-        close(end);
-        end = -1;
-    }
-    close(at);
+    if (end >= 0 && (bound ? bind : connect)(end, (struct sockaddr *)&address, sizeof address) != 0)
+        io_close(&end);
     return end;
 }
 

@@ -1,12 +1,12 @@
 #include "client/cli/jobserver/host.h"
 
-#include <dirent.h>
 #include <inttypes.h>
 #include <poll.h>
 #include <sys/eventfd.h>
 #include <time.h>
 
 #include "common/base/clock.h"
+#include "common/base/io.h"
 #include "common/base/random.h"
 #include "common/base/thread.h"
 #include "common/jobserver/protocol.h"
@@ -153,10 +153,8 @@ static void *serve(void *context)
 
 static void remove_sockets_of_killed_hosts(const char *folder)
 {
-    DIR *entries = opendir(folder);
-    if (!entries)
-        return;
-    for (struct dirent *entry; (entry = readdir(entries));) {
+    AUTO(io_close_folder) DIR *entries = opendir(folder);
+    for (struct dirent *entry; entries && (entry = readdir(entries));) {
         struct stat file;
         if (!text_after(entry->d_name, JSEM_HOSTED_PREFIX) ||
             fstatat(dirfd(entries), entry->d_name, &file, AT_SYMLINK_NOFOLLOW) != 0 ||
@@ -168,7 +166,6 @@ static void remove_sockets_of_killed_hosts(const char *folder)
         else if (errno == ECONNREFUSED)
             unlinkat(dirfd(entries), entry->d_name, 0);
     }
-    closedir(entries);
 }
 
 static MUST_USE feedline_status open_pool(struct jobserver_host *host, feedline_error *error)
@@ -197,10 +194,10 @@ static void host_free(struct jobserver_host *host)
 {
     if (host->listener >= 0)
         unlink(host->path);
-    const int descriptors[] = {host->listener, host->pipe[0], host->pipe[1], host->stop};
-    for (size_t i = 0; i < COUNT_OF(descriptors); i++)
-        if (descriptors[i] >= 0)
-            close(descriptors[i]);
+    io_close(&host->listener);
+    io_close(&host->pipe[0]);
+    io_close(&host->pipe[1]);
+    io_close(&host->stop);
     VEC_EACH (member, &host->members)
         close(member->socket);
     VEC_FREE(&host->members);

@@ -1,6 +1,5 @@
-#include <sys/stat.h>
-
 #include "client/cli/jobserver/report.h"
+#include "common/base/io.h"
 #include "common/base/json.h"
 #include "common/base/limits.h"
 #include "common/base/log.h"
@@ -138,13 +137,12 @@ static MUST_USE feedline_status read_lines(struct log_reader *reader, FILE *file
 static MUST_USE feedline_status read_log(struct slot_history *history, const char *path,
                                          feedline_error *error)
 {
-    FILE *file = fopen(path, "re");
+    AUTO(io_close_stream) FILE *file = fopen(path, "re");
     if (!file)
         return FAIL(error, FEEDLINE_NOT_FOUND, "cannot read %s: %m", path);
     struct log_reader reader = {.history = history, .path = path};
     feedline_status status = read_lines(&reader, file, error);
     VEC_FREE(&reader.writers);
-    fclose(file);
     return status;
 }
 

@@ -1,10 +1,9 @@
 #include "client/cli/jobserver/report.h"
 
 #include <math.h>
-#include <sys/stat.h>
 
 #include "common/base/host.h"
-#include "common/base/thread.h"
+#include "common/base/io.h"
 
 enum { TEXT_COLUMNS = 60, STEPS_IN_COLUMN = TIMELINE_STEPS / TEXT_COLUMNS };
 
@@ -149,12 +148,9 @@ static MUST_USE feedline_status save_svg(const struct slot_usage *usage, const c
 static bool holds_events(const char *path)
 {
     struct stat file;
+    AUTO(io_close_stream)
     FILE *stream = stat(path, &file) == 0 && S_ISREG(file.st_mode) ? fopen(path, "re") : NULL;
-    if (!stream)
-        return false;
-    bool is_json = fgetc(stream) == '{';
-    fclose(stream);
-    return is_json;
+    return stream && fgetc(stream) == '{';
 }
 
 feedline_status jobserver_report(char **paths, unsigned slots, const char *svg_path, feedline_error *error)

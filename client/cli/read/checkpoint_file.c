@@ -1,23 +1,17 @@
 #include "client/cli/read/checkpoint_file.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <libgen.h>
-#include <stdio.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
+#include "common/base/io.h"
 #include "common/base/limits.h"
-#include "common/base/memory.h"
 #include "common/base/random.h"
 #include "common/flags/flags.h"
 
 /* Renaming over a symbolic link would replace the link, and leave the file behind. */
 static char *final_path(const char *path)
 {
-    char *real = realpath(path, NULL);
-    return real ? real : xstrdup(path);
+    return realpath(path, NULL) ?: xstrdup(path);
 }
 
 feedline_status checkpoint_file_resume(const char *path, bool may_remix, feedline_loader *loader,
@@ -38,30 +32,16 @@ feedline_status checkpoint_file_resume(const char *path, bool may_remix, feedlin
     return FEEDLINE_OK;
 }
 
-static bool write_durably(const char *path, const char *line)
-{
-    int file = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    if (file < 0)
-        return false;
-    bool written = dprintf(file, "%s\n", line) >= 0 && fsync(file) == 0;
-    return close(file) == 0 && written;
-}
-
 feedline_status checkpoint_file_replace(const char *path, const char *checkpoint, feedline_error *error)
 {
     AUTO(free_pointer) char *target = final_path(path);
     /* Ranks on several hosts may share the file, so a process id would not be unique. */
     AUTO(free_pointer) char *draft = xformat("%s.%" PRIx64, target, random_id());
-    if (!write_durably(draft, checkpoint) || rename(draft, target) != 0) {
+    if (!io_create_text(draft, checkpoint) || rename(draft, target) != 0) {
         error_set(error, FEEDLINE_IO, "cannot write the checkpoint %s: %m", path);
         unlink(draft);
         return FEEDLINE_IO;
     }
-    /* Some file systems cannot sync a folder, and the old checkpoint would be a valid one too. */
-    int folder = open(dirname(target), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (folder >= 0) {
-        fsync(folder);
-        close(folder);
-    }
+    io_sync_folder(dirname(target)); /* without it, a crash leaves the old checkpoint, which is valid too */
     return FEEDLINE_OK;
 }

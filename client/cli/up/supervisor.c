@@ -12,6 +12,7 @@
 
 #include "common/base/clock.h"
 #include "common/base/host.h"
+#include "common/base/io.h"
 #include "common/base/limits.h"
 #include "common/base/log.h"
 #include "common/process/daemon.h"
@@ -131,9 +132,7 @@ static void take_line(struct child *child)
 static void close_output(struct child *child)
 {
     take_line(child);
-    if (child->output >= 0)
-        close(child->output);
-    child->output = -1;
+    io_close(&child->output);
 }
 
 static void read_output(struct child *child)

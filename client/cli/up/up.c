@@ -1,7 +1,4 @@
-#include <dirent.h>
 #include <inttypes.h>
-#include <stdio.h>
-#include <unistd.h>
 
 #include "client/cli/commands.h"
 #include "client/cli/jobserver/host.h"
@@ -10,6 +7,7 @@
 #include "client/cli/up/scaler.h"
 #include "client/cli/up/supervisor.h"
 #include "common/base/host.h"
+#include "common/base/io.h"
 #include "common/base/limits.h"
 #include "common/base/log.h"
 #include "common/base/text.h"
@@ -306,15 +304,12 @@ static void choose_workers(struct up *up)
 /* As closefrom, which the wheel's glibc 2.28 lacks. */
 static void close_inherited(void)
 {
-    DIR *open_files = opendir("/proc/self/fd");
-    if (!open_files)
-        return;
-    for (const struct dirent *entry; (entry = readdir(open_files));) {
+    AUTO(io_close_folder) DIR *open_files = opendir("/proc/self/fd");
+    for (const struct dirent *entry; open_files && (entry = readdir(open_files));) {
         int descriptor = (int)strtol(entry->d_name, NULL, 10);
         if (descriptor > STDERR_FILENO && descriptor != dirfd(open_files))
             close(descriptor);
     }
-    closedir(open_files);
 }
 
 int up_main(int argc, char **argv)

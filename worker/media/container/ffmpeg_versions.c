@@ -1,9 +1,8 @@
 #include "worker/media/container/ffmpeg_versions.h"
 
-#include <dirent.h>
 #include <fnmatch.h>
 
-#include "common/base/memory.h"
+#include "common/base/io.h"
 #include "common/base/thread.h"
 #include "worker/media/libraries.h"
 
@@ -31,10 +30,8 @@ static void choose_if_loadable(struct ffmpeg_version *version, const char *file,
 static void choose_from_pyav(feedline_error *error)
 {
     AUTO(free_pointer) char *path = optional_library_beside("../../av.libs");
-    DIR *folder = IS_IN_PYTHON_PACKAGE && path ? opendir(path) : NULL;
-    if (!folder)
-        return;
-    for (const struct dirent *entry; !chosen && (entry = readdir(folder));) {
+    AUTO(io_close_folder) DIR *folder = IS_IN_PYTHON_PACKAGE && path ? opendir(path) : NULL;
+    for (const struct dirent *entry; folder && !chosen && (entry = readdir(folder));) {
         for (size_t i = 0; i < COUNT_OF(versions); i++) {
             AUTO(free_pointer) char *pattern = xformat("libavformat-*.so.%d.*", versions[i]->major);
             AUTO(free_pointer) char *file = xformat("%s/%s", path, entry->d_name);
@@ -42,7 +39,6 @@ static void choose_from_pyav(feedline_error *error)
                 choose_if_loadable(versions[i], file, error);
         }
     }
-    closedir(folder);
 }
 
 feedline_status video_check_library(feedline_error *error)
