@@ -32,7 +32,7 @@ const char **python_worker_command(const struct python_permissions *code, struct
         permissions = arena_format(arena, "%s,%s", permissions, *module);
     const char *script = RUN_MAIN_OF("feedline.worker._process");
     const char *words[] = {getenv("FEEDLINE_PYTHON"), "-c", script, "0", permissions, NULL};
-    return memcpy(arena_zeroed(arena, COUNT_OF(words), sizeof *words), (void *)words, sizeof words);
+    return arena_copy(arena, words, sizeof words);
 }
 
 unsigned python_default_workers(void)
@@ -95,14 +95,12 @@ feedline_status python_declare_steps(bool to_run_here, feedline_error *error)
         if (to_run_here && json_text_at(step, "lacks"))
             continue;
         if (json_flag_at(step, "is_source")) {
-            feedline_source *source = arena_zeroed(&kept, 1, sizeof *source);
-            *source = (feedline_source){
+            feedline_source source = {
                 .name = name, .schema = schema, .create = create, .list = list, .read = read_record};
-            *sources++ = source;
+            *sources++ = arena_copy(&kept, &source, sizeof source);
         } else {
-            feedline_operator *op = arena_zeroed(&kept, 1, sizeof *op);
-            *op = (feedline_operator){.name = name, .schema = schema, .create = create, .apply = apply};
-            *operators++ = op;
+            feedline_operator op = {.name = name, .schema = schema, .create = create, .apply = apply};
+            *operators++ = arena_copy(&kept, &op, sizeof op);
         }
     }
     return feedline_add_plugin(entry_point, error);

@@ -8,6 +8,7 @@
 #include "common/base/limits.h"
 #include "common/base/log.h"
 #include "common/base/memory.h"
+#include "common/base/text.h"
 
 #define WAIT_SLICE_SECONDS 0.05
 
@@ -48,7 +49,7 @@ static feedline_snapshot_progress progress_of(feedline_snapshot *snapshot)
 static char *describe(feedline_snapshot_progress progress)
 {
     return xformat("%" PRIu64 " sample%s in %" PRIu64 " chunk%s, %s", progress.samples,
-                   progress.samples == 1 ? "" : "s", progress.chunks, progress.chunks == 1 ? "" : "s",
+                   plural(progress.samples), progress.chunks, plural(progress.chunks),
                    progress_amount((double)progress.bytes, "B").text);
 }
 
@@ -77,7 +78,7 @@ static feedline_status write_and_report(feedline_snapshot *snapshot, const char 
     TRY(status);
     feedline_snapshot_progress progress = progress_of(snapshot);
     if (progress.skipped)
-        log_warning("skipped %" PRIu64 " bad record%s", progress.skipped, progress.skipped == 1 ? "" : "s");
+        log_warning("skipped %" PRIu64 " bad record%s", progress.skipped, plural(progress.skipped));
     if (progress.samples_found)
         log_info("%" PRIu64 " samples were already there", progress.samples_found);
     AUTO(free_pointer) char *amounts = describe(progress);

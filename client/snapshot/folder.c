@@ -31,7 +31,7 @@ feedline_status folder_init(struct snapshot_folder *folder, const char *path, fe
     folder->path = here ? xformat("%s/%s", here, path) : xstrdup(path);
     for (size_t length = strlen(folder->path); length > 1 && folder->path[length - 1] == '/'; length--)
         folder->path[length - 1] = '\0';
-    if (text_valid_utf8(folder->path, strlen(folder->path)) != strlen(folder->path))
+    if (!text_is_utf8(folder->path))
         return FAIL(error, FEEDLINE_INVALID, "the path of the snapshot's folder is not UTF-8");
     return FEEDLINE_OK;
 }

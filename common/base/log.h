@@ -7,7 +7,7 @@
 enum log_level { LOG_LEVEL_DEBUG, LOG_LEVEL_INFO, LOG_LEVEL_WARNING, LOG_LEVEL_ERROR };
 extern const char *const log_level_names[];
 
-/* Call before other threads start. Without it, lines are text, from "feedline", at info and above. */
+/* Call before other threads start. Without it, lines are text, from "feedline", at warning and above. */
 void log_configure(const char *program, enum log_level least, bool as_json);
 
 PRINTF(2, 3) void log_at(enum log_level level, const char *format, ...);

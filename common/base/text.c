@@ -16,7 +16,7 @@ static size_t sequence_length(const uint8_t *bytes, size_t size)
     if (bytes[1] < low || bytes[1] > high)
         return 0;
     for (size_t i = 2; i < length; i++)
-        if ((bytes[i] & 0xC0) != 0x80)
+        if (!text_continues_character((char)bytes[i]))
             return 0;
     return length;
 }

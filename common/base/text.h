@@ -6,6 +6,11 @@
 /* How many of the bytes are well-formed UTF-8, from the start. */
 size_t text_valid_utf8(const void *bytes, size_t size);
 
+static inline bool text_is_utf8(const char *text)
+{
+    return !text[text_valid_utf8(text, strlen(text))];
+}
+
 /* Whether a byte of UTF-8 is not its character's first. */
 static inline bool text_continues_character(char byte)
 {
@@ -36,6 +41,17 @@ static inline const char *text_after(const char *text, const char *prefix)
 {
     size_t length = strlen(prefix);
     return strncmp(text, prefix, length) == 0 ? text + length : NULL;
+}
+
+static inline const char *text_skip_byte_order_mark(const char *text)
+{
+    return text_after(text, "\xEF\xBB\xBF") ?: text;
+}
+
+/* What follows a noun, after that number. */
+static inline const char *plural(uint64_t count)
+{
+    return count == 1 ? "" : "s";
 }
 
 static inline bool text_is_empty(const char *text)

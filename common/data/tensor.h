@@ -9,7 +9,7 @@ enum { NUM_DTYPES = FEEDLINE_BYTES + 1 };
 
 const char *dtype_name(feedline_dtype dtype);
 
-/* FEEDLINE_ANY_DTYPE if there is none of that name. */
+/* FEEDLINE_ANY_DTYPE if there is none of that name, which may be NULL. */
 feedline_dtype dtype_named(const char *name);
 
 /* Bytes an item; 0 for strings and bytes. */
@@ -55,6 +55,11 @@ struct shape_text shape_text(int32_t rank, const int64_t *shape);
 
 /* One item of a numeric dtype, which need not be aligned. A long double holds every value of them all. */
 long double item_load(feedline_dtype dtype, const void *item);
+
+static inline long double tensor_item(const feedline_tensor *tensor, size_t at)
+{
+    return item_load(tensor->dtype, (const char *)tensor->data + at * dtype_size(tensor->dtype));
+}
 
 /* False, storing nothing, if an integer dtype cannot hold `value` exactly, or if a finite value would
  * become infinite. A bool takes 0 and 1. Floats round to the nearest, ties to even. */

@@ -1,9 +1,8 @@
 #include <inttypes.h>
 
 #include "common/base/io.h"
+#include "common/base/text.h"
 #include "common/flags/file.h"
-
-static const char byte_order_mark[] = "\xEF\xBB\xBF";
 
 feedline_status flags_read_file(const char *path, uint64_t limit, char **text, feedline_error *error)
 {
@@ -23,7 +22,6 @@ feedline_status flags_read_file(const char *path, uint64_t limit, char **text, f
     if (!file || ferror(file))
         return FAIL(error, FEEDLINE_INVALID, "cannot read %s: %m", path);
     VEC_PUSH(&bytes, '\0');
-    size_t mark = strlen(byte_order_mark);
-    *text = xstrdup(bytes.items + (strncmp(bytes.items, byte_order_mark, mark) == 0 ? mark : 0));
+    *text = xstrdup(text_skip_byte_order_mark(bytes.items));
     return FEEDLINE_OK;
 }

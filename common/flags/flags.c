@@ -86,7 +86,7 @@ static void require_full_name(const struct command *command, const struct known_
         return;
     const char *nearest = text_nearest(name, known->names, known->count);
     for (size_t i = 0; i < known->count && !nearest && *name; i++)
-        if (strncmp(known->names[i], name, strlen(name)) == 0)
+        if (text_after(known->names[i], name))
             nearest = known->names[i];
     refuse_unknown(command, "option", "--", word, nearest);
 }
@@ -94,7 +94,7 @@ static void require_full_name(const struct command *command, const struct known_
 /* An empty value is usually a shell variable that is not set, and a flag in its place a forgotten one. */
 static bool is_missing(const char *value, const char *argument)
 {
-    return text_is_empty(value) || (!strchr(argument, '=') && strncmp(value, "--", 2) == 0);
+    return text_is_empty(value) || (!strchr(argument, '=') && text_after(value, "--"));
 }
 
 static void read_arguments(const struct command *command, int argc, char **argv, void *values,

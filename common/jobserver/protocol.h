@@ -61,6 +61,6 @@ static inline char *jsem_hosted_spec_prefix(int pipe_end)
 /* The length of the options in MAKEFLAGS. Variables, which may hold any text, follow a lone "--". */
 static inline size_t makeflags_options_length(const char *flags)
 {
-    const char *variables = strncmp(flags, "-- ", 3) == 0 ? flags : strstr(flags, " -- ");
+    const char *variables = text_after(flags, "-- ") ? flags : strstr(flags, " -- ");
     return variables ? (size_t)(variables - flags) : strlen(flags);
 }

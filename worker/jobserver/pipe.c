@@ -116,7 +116,7 @@ static bool open_hosted_socket(int reading, struct channel **channel)
     const char *spec = getenv(JOBSERVER_VARIABLE);
     AUTO(free_pointer) char *prefix = jsem_hosted_spec_prefix(reading);
     feedline_error unused;
-    return spec && strncmp(spec, prefix, strlen(prefix)) == 0 &&
+    return spec && text_after(spec, prefix) &&
            socket_channel_open(spec + strlen(JSEM_SPEC_PREFIX), channel, &unused) == FEEDLINE_OK;
 }
 

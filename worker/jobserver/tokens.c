@@ -17,11 +17,6 @@ struct tokens {
     uint64_t check_due_ms;
 };
 
-static const char *after_prefix(const char *text, const char *prefix)
-{
-    return strncmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : NULL;
-}
-
 /* Copies the word at `*text` without its backslashes, and moves past it. */
 static char *take_word(const char **text)
 {
@@ -42,10 +37,10 @@ static MUST_USE feedline_status parse_makeflags(struct tokens *tokens, feedline_
     const char *end = flags + makeflags_options_length(flags);
     while (flags < end) {
         AUTO(free_pointer) char *word = take_word(&flags);
-        const char *auth = after_prefix(word, "--jobserver-auth=");
-        if (!auth && !(auth = after_prefix(word, "--jobserver-fds="))) /* its name before make 4.2 */
+        const char *auth = text_after(word, "--jobserver-auth=");
+        if (!auth && !(auth = text_after(word, "--jobserver-fds="))) /* its name before make 4.2 */
             continue;
-        const char *path = after_prefix(auth, "fifo:");
+        const char *path = text_after(auth, "fifo:");
         tokens->open = path ? fifo_channel_open : pipe_channel_open;
         free(tokens->address);
         tokens->address = xstrdup(path ? path : auth);
@@ -70,7 +65,7 @@ static MUST_USE feedline_status parse_spec(struct tokens *tokens, feedline_error
     if (text_equal(tokens->spec, "make"))
         return parse_makeflags(tokens, error);
     for (size_t i = 0; i < COUNT_OF(protocols); i++) {
-        const char *address = after_prefix(tokens->spec, protocols[i].prefix);
+        const char *address = text_after(tokens->spec, protocols[i].prefix);
         if (!text_is_empty(address)) {
             tokens->open = protocols[i].open;
             tokens->address = xstrdup(address);

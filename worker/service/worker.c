@@ -286,8 +286,7 @@ static void free_worker(feedline_worker *worker)
     held_blocks_free(&worker->blocks.held);
     if (worker->context.storage)
         storage_stop(worker->context.storage);
-    if (worker->context.access)
-        rpc_access_release(worker->context.access);
+    rpc_access_release(worker->context.access);
     buffer_trim(0);
     VEC_FREE(&worker->context.info.transfers);
     VEC_FREE(&worker->context.info.tags);

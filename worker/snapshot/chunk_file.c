@@ -124,11 +124,11 @@ static bool read_traits(const json_t *described, struct chunk_file *chunk, trait
 
 static bool add_column(const struct header *header, const json_t *described, struct chunk_file *chunk)
 {
-    const char *name = json_text_at(described, "name"), *dtype = json_text_at(described, "dtype");
-    if (!name || !dtype || !dtype_named(dtype))
+    const char *name = json_text_at(described, "name");
+    feedline_dtype dtype = dtype_named(json_text_at(described, "dtype"));
+    if (!name || !dtype)
         return false;
-    struct stored_column stored = {
-        .column = {.name = arena_text(&chunk->arena, name), .dtype = dtype_named(dtype)}};
+    struct stored_column stored = {.column = {.name = arena_text(&chunk->arena, name), .dtype = dtype}};
     if (!(json_object_get(described, "layout") ? find_varied : find_uniform)(header, described, &stored) ||
         !read_traits(described, chunk, &stored.column.traits))
         return false;

@@ -120,7 +120,7 @@ feedline_status chunk_file_write(const struct block *block, int fd, struct chunk
     AUTO(free_pointer) uint32_t *checksums = xcalloc(block->rows, sizeof *checksums);
     for (const struct column *column = block->columns; column < block->columns + block->num_columns;
          column++) {
-        if (text_valid_utf8(column->name, strlen(column->name)) != strlen(column->name))
+        if (!text_is_utf8(column->name))
             return FAIL(error, FEEDLINE_FAILED, "the name of field \"%s\" is not UTF-8", column->name);
         for (uint64_t row = 0; row < block->rows; row++)
             checksums[row] = chunk_row_checksum(column, row, checksums[row]);

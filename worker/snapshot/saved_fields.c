@@ -14,24 +14,19 @@ json_t *saved_fields_describe(const struct field_set *fields)
     return saved;
 }
 
-static feedline_dtype dtype_at(const json_t *object, const char *key)
-{
-    return json_text_at(object, key) ? dtype_named(json_text_at(object, key)) : FEEDLINE_ANY_DTYPE;
-}
-
 bool saved_fields_declare(json_t *saved, feedline_setup *setup)
 {
     json_t *by_name = json_object_get(saved, "fields"), *field;
     if (!json_is_object(by_name) || json_object_size(by_name) > LIMIT_FIELDS)
         return false;
-    setup_open_fields(setup, dtype_at(saved, "dtype_of_more_fields"));
+    setup_open_fields(setup, dtype_named(json_text_at(saved, "dtype_of_more_fields")));
     setup->fields->open = json_flag_at(saved, "has_more_fields");
     const char *name;
     json_object_foreach (by_name, name, field) {
         const json_t *shape = json_object_get(field, "shape");
         if (json_array_size(shape) >= FEEDLINE_MAX_RANK)
             return false;
-        feedline_field_type type = {.dtype = dtype_at(field, "dtype"),
+        feedline_field_type type = {.dtype = dtype_named(json_text_at(field, "dtype")),
                                     .rank = json_is_array(shape) ? (int32_t)json_array_size(shape) : -1,
                                     .ragged = json_flag_at(field, "ragged")};
         for (int32_t i = 0; i < type.rank; i++)

@@ -105,8 +105,7 @@ static MUST_USE feedline_status read_event(struct log_reader *reader, json_t *li
 static MUST_USE feedline_status read_line(struct log_reader *reader, const char *text, bool at_end,
                                           feedline_error *error)
 {
-    if (strncmp(text, "\xEF\xBB\xBF", 3) == 0) /* a byte order mark */
-        text += 3;
+    text = text_skip_byte_order_mark(text);
     if (*text && text[strspn(text, " \t\r\n")] == '\0')
         return FEEDLINE_OK;
     if (!at_end && strlen(text) == LIMIT_EVENT_BYTES && text[LIMIT_EVENT_BYTES - 1] != '\n')

@@ -46,11 +46,6 @@ void annotations_find(const json_t *pipeline, annotation_list *annotations)
     }
 }
 
-static double item_at(const feedline_tensor *tensor, size_t item)
-{
-    return (double)item_load(tensor->dtype, (const char *)tensor->data + item * dtype_size(tensor->dtype));
-}
-
 /* Bright, and unlike its neighbours'. */
 static void paint(uint8_t mark[4], uint64_t number, uint8_t opacity)
 {
@@ -72,7 +67,7 @@ bool annotations_add_mask(struct contact_sheet *sheet, const feedline_tensor *im
     struct overlay overlay = contact_sheet_overlay(sheet);
     for (size_t i = 0; i < overlay.height * overlay.width; i++) {
         size_t y = i / overlay.width * height / overlay.height, x = i % overlay.width * width / overlay.width;
-        double label = item_at(mask, y * width + x);
+        double label = (double)tensor_item(mask, y * width + x);
         if (label != 0)
             paint(overlay.marks[i], (uint64_t)fmin(fabs(label), UINT32_MAX), TINT);
     }
@@ -90,10 +85,11 @@ void annotations_draw_boxes(struct contact_sheet *sheet, const feedline_tensor *
         return;
     struct overlay overlay = contact_sheet_overlay(sheet);
     for (size_t box = 0; box < (size_t)boxes->shape[0]; box++) {
-        size_t left = shown_at(item_at(boxes, 4 * box), overlay.image_width, overlay.width);
-        size_t top = shown_at(item_at(boxes, 4 * box + 1), overlay.image_height, overlay.height);
-        size_t right = shown_at(item_at(boxes, 4 * box + 2), overlay.image_width, overlay.width);
-        size_t bottom = shown_at(item_at(boxes, 4 * box + 3), overlay.image_height, overlay.height);
+        size_t left = shown_at((double)tensor_item(boxes, 4 * box), overlay.image_width, overlay.width);
+        size_t top = shown_at((double)tensor_item(boxes, 4 * box + 1), overlay.image_height, overlay.height);
+        size_t right = shown_at((double)tensor_item(boxes, 4 * box + 2), overlay.image_width, overlay.width);
+        size_t bottom =
+            shown_at((double)tensor_item(boxes, 4 * box + 3), overlay.image_height, overlay.height);
         for (size_t y = top; y < bottom; y++)
             for (size_t x = left; x < right; x++)
                 if (y == top || y + 1 == bottom || x == left || x + 1 == right)

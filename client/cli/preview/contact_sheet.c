@@ -69,8 +69,7 @@ void contact_sheet_add(struct contact_sheet *sheet, const feedline_tensor *tenso
             size_t pixel = y * from.height / picture.height * from.width + x * from.width / picture.width;
             for (size_t color = 0; color < COLORS; color++) {
                 size_t item = pixel * from.pixel_step + color % from.channels * from.channel_step;
-                *to++ = (float)item_load(tensor->dtype,
-                                         (const char *)tensor->data + item * dtype_size(tensor->dtype));
+                *to++ = (float)tensor_item(tensor, item);
             }
         }
     }

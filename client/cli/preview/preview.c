@@ -11,6 +11,7 @@
 #include "common/base/json.h"
 #include "common/base/limits.h"
 #include "common/base/log.h"
+#include "common/base/text.h"
 #include "common/data/tensor.h"
 #include "common/pipeline/pipeline.h"
 
@@ -104,8 +105,7 @@ static void write_tensor(struct stdout_buffer *output, const feedline_tensor *te
     for (uint64_t i = 0; i < MIN(items, SHOWN_ITEMS); i++) {
         output_text(output, i ? ", " : "");
         if (!dtype_is_text(tensor->dtype))
-            output_format(output, dtype_is_float(tensor->dtype) ? "%Lg" : "%.0Lf",
-                          item_load(tensor->dtype, data + i * dtype_size(tensor->dtype)));
+            output_format(output, dtype_is_float(tensor->dtype) ? "%Lg" : "%.0Lf", tensor_item(tensor, i));
         else if (tensor->rank && tensor->size)
             write_text(output, data + tensor->offsets[i], tensor->offsets[i + 1] - tensor->offsets[i],
                        tensor->dtype);
@@ -221,7 +221,7 @@ static feedline_status show(struct preview *preview, struct stdout_buffer *outpu
         output_text(output, "the pipeline gives no sample\n");
     if (pictures)
         output_format(output, "\n%s shows %zu image%s, row by row\n", preview->path, pictures,
-                      pictures == 1 ? "" : "s");
+                      plural(pictures));
     return output_flush(output, error);
 }
 

@@ -41,8 +41,7 @@ void spectrogram_picture_add(struct contact_sheet *sheet, const json_t *pipeline
     bool is_log = json_flag_at(step, "log");
     for (size_t i = 0; i < count; i++) {
         size_t item = i % width * frames / width * mels + (HEIGHT - 1 - i / width) * mels / HEIGHT;
-        float value =
-            (float)item_load(tensor->dtype, (const char *)tensor->data + item * dtype_size(tensor->dtype));
+        float value = (float)tensor_item(tensor, item);
         decades[i] = is_log ? value : log10f(value);
         loudest = fmaxf(loudest, decades[i]);
     }

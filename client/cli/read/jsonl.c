@@ -63,9 +63,8 @@ static void write_float(struct stdout_buffer *output, double value, bool single)
 }
 
 /* The 16-bit floats are written as float32: few readers know them, and 65504 should not show as 65500. */
-static void write_number(struct stdout_buffer *output, feedline_dtype dtype, const void *item)
+static void write_number(struct stdout_buffer *output, feedline_dtype dtype, long double value)
 {
-    long double value = item_load(dtype, item);
     if (dtype == FEEDLINE_BOOL)
         output_text(output, value != 0 ? "true" : "false");
     else if (dtype_is_float(dtype))
@@ -104,7 +103,7 @@ static void write_item(struct stdout_buffer *output, const feedline_tensor *tens
 {
     const char *data = tensor->data;
     if (!dtype_is_text(tensor->dtype)) {
-        write_number(output, tensor->dtype, data + item * dtype_size(tensor->dtype));
+        write_number(output, tensor->dtype, tensor_item(tensor, item));
         return;
     }
     size_t size = tensor->rank ? tensor->offsets[item + 1] - tensor->offsets[item] : tensor->size;

@@ -10,14 +10,11 @@
 
 void output_format(struct stdout_buffer *output, const char *format, ...)
 {
-    char *text;
     va_list arguments;
     va_start(arguments, format);
-    if (vasprintf(&text, format, arguments) < 0)
-        abort();
+    AUTO(free_pointer) char *text = xformat_list(format, arguments);
     va_end(arguments);
     output_text(output, text);
-    free(text);
 }
 
 /* Where the line ends that the first `written` bytes reach into. */

@@ -10,6 +10,7 @@
 #include "client/cli/read/summary.h"
 #include "common/base/limits.h"
 #include "common/base/log.h"
+#include "common/base/text.h"
 
 #define WAIT_SLICE_SECONDS 0.05
 #define FLUSH_BYTES (64 * KIB)
@@ -107,10 +108,10 @@ static feedline_status save(struct read_loop *loop, feedline_error *error)
 static void report_losses(const feedline_stats *stats)
 {
     if (stats->skipped)
-        log_warning("skipped %" PRIu64 " bad record%s", stats->skipped, stats->skipped == 1 ? "" : "s");
+        log_warning("skipped %" PRIu64 " bad record%s", stats->skipped, plural(stats->skipped));
     if (stats->dropped)
         log_warning("dropped %" PRIu64 " sample%s that made no full step at the end of an epoch",
-                    stats->dropped, stats->dropped == 1 ? "" : "s");
+                    stats->dropped, plural(stats->dropped));
 }
 
 static feedline_status unless_cancelled(feedline_status status)

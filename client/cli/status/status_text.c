@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "common/base/text.h"
+
 enum { BAR_WIDTH = 20, MOST_ENDED_JOBS = 5 };
 
 static struct shown_text show_text(const json_t *string)
@@ -23,7 +25,7 @@ struct shown_text status_text_at(const json_t *object, const char *key)
 
 static void write_count(struct stdout_buffer *output, int64_t count, const char *noun)
 {
-    output_format(output, "%" PRId64 " %s%s", count, noun, count == 1 ? "" : "s");
+    output_format(output, "%" PRId64 " %s%s", count, noun, plural((uint64_t)count));
 }
 
 static void write_bar(struct stdout_buffer *output, double share)

@@ -90,8 +90,7 @@ void scaler_stop(struct scaler *scaler)
     if (scaler->channel)
         loop_call(scaler->loop, hang_up, scaler->channel);
     loop_stop(scaler->loop);
-    if (scaler->access)
-        rpc_access_release(scaler->access);
+    rpc_access_release(scaler->access);
     pthread_mutex_destroy(&scaler->lock);
     free(scaler);
 }

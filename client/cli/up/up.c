@@ -12,6 +12,7 @@
 #include "common/base/log.h"
 #include "common/base/text.h"
 #include "common/base/thread.h"
+#include "common/jobserver/protocol.h"
 #include "common/process/daemon.h"
 #include "common/rpc/rpc.h"
 
@@ -181,7 +182,7 @@ static word_list worker_command(const struct up *up)
 
 static feedline_status host_pool(struct up *up, feedline_error *error)
 {
-    if (up->bounds[MOST] < 2 || up->threads || up->jobserver || !text_is_empty(getenv("FEEDLINE_JOBSERVER")))
+    if (up->bounds[MOST] < 2 || up->threads || up->jobserver || !text_is_empty(getenv(JOBSERVER_VARIABLE)))
         return FEEDLINE_OK;
     return jobserver_host_start(MIN(host_usable_cores(), LIMIT_JOBSERVER_SLOTS), (unsigned)up->bounds[MOST],
                                 &up->pool, error);
@@ -281,9 +282,8 @@ static void take_python_flags(struct up *up)
             *kept++ = *word;
     }
     *kept = NULL;
-    up->code.modules = arena_zeroed(&up->arena, modules.count + 1, sizeof *modules.items);
-    for (size_t at = 0; at < modules.count; at++)
-        up->code.modules[at] = modules.items[at];
+    VEC_PUSH(&modules, NULL);
+    up->code.modules = arena_copy(&up->arena, modules.items, modules.count * sizeof *modules.items);
     VEC_FREE(&modules);
 }
 

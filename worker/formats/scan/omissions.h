@@ -3,7 +3,7 @@
 
 #include <inttypes.h>
 
-#include "common/base/error.h"
+#include "common/base/text.h"
 
 /* Ready when zeroed. */
 struct omissions {
@@ -12,8 +12,3 @@ struct omissions {
 };
 
 PRINTF(2, 3) void omissions_add(struct omissions *omissions, const char *name_format, ...);
-
-static inline const char *plural(uint64_t count)
-{
-    return count == 1 ? "" : "s";
-}
