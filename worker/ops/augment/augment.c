@@ -1,12 +1,5 @@
 #include "worker/ops/augment/augment.h"
 
-feedline_status augmenter_setup(struct augmenter *augmenter, feedline_setup *setup, const char *name,
-                                enum image_dtypes dtypes, feedline_error *error)
-{
-    feedline_field_type type;
-    return image_field_setup(&augmenter->image, setup, name, dtypes, &type, error);
-}
-
 feedline_status augmenter_apply(void *state, feedline_sample *sample, feedline_error *error)
 {
     const struct augmenter *augmenter = state;

@@ -16,10 +16,6 @@ struct augmenter {
                             struct field *field, feedline_error *error);
 };
 
-/* Set the last two members first. */
-MUST_USE feedline_status augmenter_setup(struct augmenter *augmenter, feedline_setup *setup, const char *name,
-                                         enum image_dtypes dtypes, feedline_error *error);
-
 /* The operator's `apply`. */
 MUST_USE feedline_status augmenter_apply(void *state, feedline_sample *sample, feedline_error *error);
 

@@ -49,7 +49,7 @@ static feedline_status create(feedline_setup *setup, void **state, feedline_erro
     TRY(read_jitter(settings->contrast, "contrast", adjust_contrast, &jitter->jitters[1], error));
     TRY(read_jitter(settings->saturation, "saturation", adjust_saturation, &jitter->jitters[2], error));
     TRY(read_jitter(settings->hue, "hue", adjust_hue, &jitter->jitters[3], error));
-    return augmenter_setup(&jitter->augmenter, setup, settings->field, GREY_OR_RGB, error);
+    return image_field_setup(&jitter->augmenter.image, setup, settings->field, GREY_OR_RGB, error);
 }
 
 const feedline_operator color_jitter_operator = {

@@ -40,7 +40,7 @@ static feedline_status create(feedline_setup *setup, void **state, feedline_erro
                                    .blurring = {.kernel_width = (size_t)settings->kernel_size.items[0],
                                                 .kernel_height = (size_t)VEC_LAST(&settings->kernel_size)}};
     TRY(interval_setting(settings->sigma, "sigma", &blur->sigmas, error));
-    return augmenter_setup(&blur->augmenter, setup, settings->field, ONLY_UINT8, error);
+    return image_field_setup(&blur->augmenter.image, setup, settings->field, ONLY_UINT8, error);
 }
 
 const feedline_operator gaussian_blur_operator = {

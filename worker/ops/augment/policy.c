@@ -134,7 +134,7 @@ static feedline_status set_up(struct augment_policy *policy, feedline_setup *set
         return FAIL(error, FEEDLINE_INVALID,
                     "\"magnitude\" (%" PRId64 ") must be less than \"num_magnitude_bins\" (%" PRId64 ")",
                     policy->bin, policy->num_bins);
-    return augmenter_setup(&policy->augmenter, setup, name, GREY_OR_RGB, error);
+    return image_field_setup(&policy->augmenter.image, setup, name, GREY_OR_RGB, error);
 }
 
 static feedline_status create_rand(feedline_setup *setup, void **state, feedline_error *error)

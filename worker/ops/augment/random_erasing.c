@@ -163,7 +163,7 @@ static feedline_status create(feedline_setup *setup, void **state, feedline_erro
         make_noise(erasing, setup->arena);
     else
         erasing->values = setting_numbers(settings->value, setup->arena);
-    return augmenter_setup(&erasing->augmenter, setup, settings->field, ANY_LAYOUT, error);
+    return image_field_setup(&erasing->augmenter.image, setup, settings->field, ANY_LAYOUT, error);
 }
 
 const feedline_operator random_erasing_operator = {

@@ -11,7 +11,7 @@ static feedline_status create(feedline_setup *setup, void **state, feedline_erro
     const struct random_grayscale_settings *settings = SETTINGS(random_grayscale, setup);
     struct augmenter *augmenter = *state = arena_alloc(setup->arena, sizeof *augmenter);
     *augmenter = (struct augmenter){.probability = settings->probability, .draw = draw};
-    return augmenter_setup(augmenter, setup, settings->field, GREY_OR_RGB, error);
+    return image_field_setup(&augmenter->image, setup, settings->field, GREY_OR_RGB, error);
 }
 
 const feedline_operator random_grayscale_operator = {

@@ -18,7 +18,7 @@ static feedline_status create(feedline_setup *setup, void **state, feedline_erro
     struct solarize *solarize = *state = arena_alloc(setup->arena, sizeof *solarize);
     *solarize = (struct solarize){.augmenter = {.probability = settings->probability, .draw = draw},
                                   .threshold = settings->threshold};
-    return augmenter_setup(&solarize->augmenter, setup, settings->field, ONLY_UINT8, error);
+    return image_field_setup(&solarize->augmenter.image, setup, settings->field, ONLY_UINT8, error);
 }
 
 const feedline_operator random_solarize_operator = {

@@ -9,11 +9,10 @@ struct crop {
 };
 
 static feedline_status set_up(struct crop *crop, feedline_setup *setup, const char *name, integer_list size,
-                              const struct companions_settings *companions, feedline_field_type *type,
-                              feedline_error *error)
+                              const struct companions_settings *companions, feedline_error *error)
 {
     TRY(image_size_setting(size, &crop->height, &crop->width, error));
-    TRY(geometry_setup(&crop->fields, setup, name, companions, type, error));
+    TRY(geometry_setup(&crop->fields, setup, name, companions, error));
     geometry_declare(&crop->fields, setup, crop->height, crop->width);
     return FEEDLINE_OK;
 }
@@ -30,11 +29,10 @@ static feedline_status begin(const struct crop *crop, feedline_sample *sample, s
 
 static feedline_status create_center(feedline_setup *setup, void **state, feedline_error *error)
 {
-    feedline_field_type type;
     const struct center_crop_settings *settings = SETTINGS(center_crop, setup);
     struct crop *crop = *state = arena_zeroed(setup->arena, 1, sizeof *crop);
     crop->fields.mask_fill = settings->mask_fill;
-    return set_up(crop, setup, settings->field, settings->size, &settings->companions, &type, error);
+    return set_up(crop, setup, settings->field, settings->size, &settings->companions, error);
 }
 
 /* Half a margin rounds to even; half the padding rounds down. */
@@ -72,9 +70,8 @@ static feedline_status create_random(feedline_setup *setup, void **state, feedli
     const struct random_crop_settings *settings = SETTINGS(random_crop, setup);
     crop->padding = settings->padding;
     crop->fields.mask_fill = settings->mask_fill;
-    feedline_field_type type;
-    TRY(set_up(crop, setup, settings->field, settings->size, &settings->companions, &type, error));
-    const int64_t *shape = FRAME_SHAPE(&type);
+    TRY(set_up(crop, setup, settings->field, settings->size, &settings->companions, error));
+    const int64_t *shape = geometry_known_shape(&crop->fields);
     if (shape[0] >= 0 && shape[1] >= 0)
         TRY(check_fits(crop, shape[0], shape[1], FEEDLINE_INVALID, error));
     return FEEDLINE_OK;

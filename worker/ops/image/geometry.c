@@ -21,26 +21,24 @@ static feedline_status check_distinct(const struct geometry_fields *fields, feed
 }
 
 static feedline_status add_target(struct geometry_fields *fields, feedline_setup *setup, const char *name,
-                                  bool is_mask, feedline_field_type *type, feedline_error *error)
+                                  bool is_mask, feedline_error *error)
 {
     struct geometry_target *target = &fields->targets[fields->num_targets++];
     target->is_mask = is_mask;
     bool blends = fields->resizes && !is_mask && fields->interpolation != INTERPOLATION_NEAREST;
-    return image_field_setup(&target->image, setup, name, blends ? ONLY_UINT8 : ANY_NUMBERS, type, error);
+    return image_field_setup(&target->image, setup, name, blends ? ONLY_UINT8 : ANY_NUMBERS, error);
 }
 
 feedline_status geometry_setup(struct geometry_fields *fields, feedline_setup *setup, const char *name,
-                               const struct companions_settings *companions, feedline_field_type *type,
-                               feedline_error *error)
+                               const struct companions_settings *companions, feedline_error *error)
 {
     fields->targets = arena_zeroed(setup->arena, 1 + companions->images.count + companions->masks.count,
                                    sizeof *fields->targets);
-    TRY(add_target(fields, setup, name, false, type, error));
-    feedline_field_type other;
+    TRY(add_target(fields, setup, name, false, error));
     VEC_EACH (image, &companions->images)
-        TRY(add_target(fields, setup, *image, false, &other, error));
+        TRY(add_target(fields, setup, *image, false, error));
     VEC_EACH (mask, &companions->masks)
-        TRY(add_target(fields, setup, *mask, true, &other, error));
+        TRY(add_target(fields, setup, *mask, true, error));
     fields->boxes = (struct box_fields){.coordinates = companions->boxes, .rows = companions->box_fields};
     TRY(check_distinct(fields, error));
     TRY(boxes_setup(&fields->boxes, setup, error));

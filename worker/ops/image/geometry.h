@@ -20,10 +20,16 @@ struct geometry_fields {
     double mask_fill;
 };
 
-/* Set the last three members first. Gives what is known of the operator's own image. */
+/* Set the last three members first. */
 MUST_USE feedline_status geometry_setup(struct geometry_fields *fields, feedline_setup *setup,
                                         const char *name, const struct companions_settings *companions,
-                                        feedline_field_type *type, feedline_error *error);
+                                        feedline_error *error);
+
+/* Of the operator's own image as it arrives, -1 where that is not known. It begins with the height. */
+static inline const int64_t *geometry_known_shape(const struct geometry_fields *fields)
+{
+    return FRAME_SHAPE(&fields->targets->image.type);
+}
 
 /* Declares the new size, -1 where it varies. */
 void geometry_declare(const struct geometry_fields *fields, feedline_setup *setup, int64_t height,

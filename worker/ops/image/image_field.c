@@ -42,16 +42,16 @@ static feedline_status check_type(const struct image_field *image, const feedlin
 }
 
 feedline_status image_field_setup(struct image_field *image, const feedline_setup *setup, const char *name,
-                                  enum image_dtypes dtypes, feedline_field_type *type, feedline_error *error)
+                                  enum image_dtypes dtypes, feedline_error *error)
 {
     *image = (struct image_field){.name = name, .dtypes = dtypes};
+    feedline_field_type *type = &image->type;
     TRY(setup_need(setup, image->name, type, error));
     TRY(check_type(image, type, FEEDLINE_INVALID, error));
     if (dtypes >= ONLY_UINT8)
         type->dtype = FEEDLINE_UINT8;
     if (type->rank < 0)
         type->shape[0] = type->shape[1] = -1;
-    image->type = *type;
     return FEEDLINE_OK;
 }
 

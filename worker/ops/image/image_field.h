@@ -34,10 +34,8 @@ static inline size_t image_pixel_size(const feedline_tensor *tensor)
 
 bool image_looks_channels_first(feedline_dtype dtype, int32_t rank, const int64_t *shape);
 
-/* Gives what is known of the field. */
 MUST_USE feedline_status image_field_setup(struct image_field *image, const feedline_setup *setup,
-                                           const char *name, enum image_dtypes dtypes,
-                                           feedline_field_type *type, feedline_error *error);
+                                           const char *name, enum image_dtypes dtypes, feedline_error *error);
 
 /* Declares the field with a new size, -1 where it varies. */
 void image_field_declare(const struct image_field *image, feedline_setup *setup, int64_t height,

@@ -81,8 +81,8 @@ static feedline_status create(feedline_setup *setup, void **state, feedline_erro
     TRY(build_tables(normalization, settings, setup->arena, error));
     normalization->scaling = find_scaling(normalization, settings, setup->arena);
 
-    feedline_field_type type;
-    TRY(image_field_setup(&normalize->image, setup, settings->field, ONLY_UINT8, &type, error));
+    TRY(image_field_setup(&normalize->image, setup, settings->field, ONLY_UINT8, error));
+    feedline_field_type type = normalize->image.type;
     int64_t channels = channels_of(type.rank, type.shape);
     TRY(check_channels(normalize, channels, FEEDLINE_INVALID, error));
     if (normalization->channels_first) {

@@ -10,8 +10,7 @@ static feedline_status create(feedline_setup *setup, void **state, feedline_erro
     struct flip *flip = *state = arena_zeroed(setup->arena, 1, sizeof *flip);
     const struct random_flip_settings *settings = SETTINGS(random_flip, setup);
     flip->probability = settings->probability;
-    feedline_field_type type;
-    return geometry_setup(&flip->fields, setup, settings->field, &settings->companions, &type, error);
+    return geometry_setup(&flip->fields, setup, settings->field, &settings->companions, error);
 }
 
 static feedline_status apply(void *state, feedline_sample *sample, feedline_error *error)

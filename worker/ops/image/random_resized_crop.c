@@ -15,8 +15,7 @@ static feedline_status create(feedline_setup *setup, void **state, feedline_erro
     TRY(interval_setting(settings->scale, "scale", &crop->scale, error));
     TRY(interval_setting(settings->ratio, "ratio", &crop->ratio, error));
     crop->fields = (struct geometry_fields){.resizes = true, .interpolation = settings->interpolation};
-    feedline_field_type type;
-    TRY(geometry_setup(&crop->fields, setup, settings->field, &settings->companions, &type, error));
+    TRY(geometry_setup(&crop->fields, setup, settings->field, &settings->companions, error));
     geometry_declare(&crop->fields, setup, crop->height, crop->width);
     return FEEDLINE_OK;
 }

@@ -24,10 +24,9 @@ static feedline_status create(feedline_setup *setup, void **state, feedline_erro
     else
         TRY(image_size_setting(settings->size, &resize->height, &resize->width, error));
     resize->fields = (struct geometry_fields){.resizes = true, .interpolation = settings->interpolation};
-    feedline_field_type type;
-    TRY(geometry_setup(&resize->fields, setup, settings->field, &settings->companions, &type, error));
-    geometry_declare(&resize->fields, setup, new_length(resize, FRAME_SHAPE(&type), 0),
-                     new_length(resize, FRAME_SHAPE(&type), 1));
+    TRY(geometry_setup(&resize->fields, setup, settings->field, &settings->companions, error));
+    const int64_t *shape = geometry_known_shape(&resize->fields);
+    geometry_declare(&resize->fields, setup, new_length(resize, shape, 0), new_length(resize, shape, 1));
     return FEEDLINE_OK;
 }
 
