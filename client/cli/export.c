@@ -53,7 +53,7 @@ int export_main(int argc, char **argv)
     feedline_error error;
     if (values.db)
         return command_finish(export_database(values.db, &invocation, &error), &error);
-    const char *address = values.worker ? values.worker : session_dispatcher(values.dispatcher);
+    const char *address = values.worker ?: session_dispatcher(values.dispatcher);
     if (!address)
         flags_refuse(&export_command, "give --dispatcher, --db or --worker, or set FEEDLINE_DISPATCHER");
     return command_finish(export_server(address, &invocation.access, &error), &error);

@@ -19,7 +19,8 @@ static void on_tick(int signal_number)
 static void on_request(int signal_number)
 {
     if (!atomic_exchange(&requested_by, signal_number))
-        setitimer(ITIMER_REAL, &(struct itimerval){{0, TICK_US}, {0, TICK_US}}, NULL);
+        setitimer(ITIMER_REAL,
+                  &(struct itimerval){.it_interval.tv_usec = TICK_US, .it_value.tv_usec = TICK_US}, NULL);
 }
 
 void interrupt_watch(void)
@@ -43,7 +44,7 @@ void interrupt_sleep(double seconds)
 {
     enum { BILLION = 1000000000 };
     uint64_t ns = (uint64_t)((seconds < BILLION ? seconds : BILLION) * BILLION);
-    struct timespec left = {(time_t)(ns / BILLION), (long)(ns % BILLION)};
+    struct timespec left = {.tv_sec = (time_t)(ns / BILLION), .tv_nsec = (long)(ns % BILLION)};
     while (!interrupt_requested() && nanosleep(&left, &left) != 0)
         continue;
 }

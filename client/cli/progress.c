@@ -35,7 +35,7 @@ void progress_draw(const char *title, uint64_t done, uint64_t total, const char 
     struct winsize window = {0};
     ioctl(STDERR_FILENO, TIOCGWINSZ, &window);
     AUTO(free_pointer) char *line = xformat("%s  %s%s", title, bar, remark);
-    fprintf(stderr, "\r%.*s\033[K", (window.ws_col ? window.ws_col : DEFAULT_COLUMNS) - 1, line);
+    fprintf(stderr, "\r%.*s\033[K", (window.ws_col ?: DEFAULT_COLUMNS) - 1, line);
     is_shown = true;
 }
 

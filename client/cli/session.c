@@ -17,7 +17,7 @@ static const char standard_input[] = "/dev/stdin";
 
 const char *session_dispatcher(const char *given)
 {
-    const char *address = given ? given : getenv("FEEDLINE_DISPATCHER");
+    const char *address = given ?: getenv("FEEDLINE_DISPATCHER");
     return text_is_empty(address) ? NULL : address;
 }
 
@@ -88,7 +88,7 @@ static feedline_status start_private_cluster(struct session *session, feedline_e
     options.flags = (const char *[]){arena_format(&arena, "--owners-timeout=%f", timeout), NULL};
     if (session->needs_python || has_python_stores) {
         options.worker_command = python_worker_command(&(struct python_permissions){.any = true}, &arena);
-        options.workers = options.workers ? options.workers : python_default_workers();
+        options.workers = options.workers ?: python_default_workers();
     }
     TRY(feedline_cluster_start(&options, &session->private_cluster, error));
     session->options.dispatcher = feedline_cluster_address(session->private_cluster);

@@ -123,7 +123,7 @@ feedline_status driver_connect(struct loader_driver *driver, feedline_error *err
         return FEEDLINE_OK;
     TRY(rpc_check_process(error));
     const struct loader_settings *settings = driver->settings;
-    driver->loop = driver->loop ? driver->loop : loop_start("feedline", after_tasks, driver);
+    driver->loop = driver->loop ?: loop_start("feedline", after_tasks, driver);
     struct rpc_channel_options channel = {.address = settings->reading.dispatcher,
                                           .access = settings->access,
                                           .role = "dispatcher",

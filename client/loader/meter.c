@@ -10,7 +10,7 @@ void meter_begin_wait(struct loader_meter *meter)
 
 void meter_add_element(struct loader_meter *meter, uint64_t samples)
 {
-    meter->first_ns = meter->first_ns ? meter->first_ns : clock_ns();
+    meter->first_ns = meter->first_ns ?: clock_ns();
     meter->last_ns = 0;
     meter->elements++;
     meter->samples += samples;
@@ -18,7 +18,7 @@ void meter_add_element(struct loader_meter *meter, uint64_t samples)
 
 void meter_stop(struct loader_meter *meter)
 {
-    meter->last_ns = meter->last_ns ? meter->last_ns : clock_ns();
+    meter->last_ns = meter->last_ns ?: clock_ns();
 }
 
 void meter_end_wait(struct loader_meter *meter)
@@ -30,7 +30,7 @@ void meter_end_wait(struct loader_meter *meter)
 
 void meter_read(const struct loader_meter *meter, feedline_stats *stats)
 {
-    uint64_t now_ns = meter->last_ns ? meter->last_ns : clock_ns();
+    uint64_t now_ns = meter->last_ns ?: clock_ns();
     uint64_t waited_ns = meter->waited_ns + (meter->waiting_since_ns ? now_ns - meter->waiting_since_ns : 0);
     *stats = (feedline_stats){
         .elements = meter->elements,

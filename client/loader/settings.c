@@ -41,10 +41,10 @@ static feedline_status load_pipeline(const feedline_loader_options *options, str
     if (!options->pipeline)
         return FEEDLINE_OK;
 
-    AUTO(free_pointer) char *folder = realpath(text_is_empty(options->folder) ? "." : options->folder, NULL);
+    const char *given = text_is_empty(options->folder) ? "." : options->folder;
+    AUTO(free_pointer) char *folder = realpath(given, NULL);
     if (!folder)
-        return FAIL(error, FEEDLINE_INVALID, "the pipeline's folder, %s: %m",
-                    text_is_empty(options->folder) ? "." : options->folder);
+        return FAIL(error, FEEDLINE_INVALID, "the pipeline's folder, %s: %m", given);
     TRY(settings_parse_pipeline(options->pipeline, folder, false, &settings->pipeline, error));
     if (settings->pipeline.stream && options->world_size > 1)
         return FAIL(error, FEEDLINE_INVALID, STREAM_HAS_NO_RANKS);
@@ -111,7 +111,7 @@ feedline_status settings_load(const feedline_loader_options *options, struct loa
     TRY(settings_find_dispatcher(given.dispatcher, &dispatcher, error));
 
     bool is_endless = !given.epochs || given.epochs > UINT64_MAX - given.epoch;
-    struct reading_options reading = {
+    settings->reading = (struct reading_options){
         .dispatcher = keep(settings, dispatcher),
         .job = {.name = keep(settings, given.job),
                 .seed = given.seed,
@@ -128,12 +128,11 @@ feedline_status settings_load(const feedline_loader_options *options, struct loa
         .prefetch = given.prefetch ?: host_memory_budget(DEFAULT_PREFETCH, 0.125),
         .token_seed = random_id(),
     };
-    settings->reading = reading;
     settings->transfer =
         given.transfer && text_equal(given.transfer, "auto") ? NULL : keep(settings, given.transfer);
     settings->compression = keep(settings, given.compression);
     settings->unstacked = given.unstacked;
-    settings->warn = given.warn ? given.warn : warn_on_stderr;
+    settings->warn = given.warn ?: warn_on_stderr;
     settings->warn_context = given.warn_context;
     TRY(load_pipeline(&given, settings, error));
     TRY(worker_link_check_options(settings->transfer, settings->compression, error));

@@ -62,15 +62,14 @@ static void note_failure(struct worker_link *link, const char *transfer, const f
 static feedline_status open_next(struct worker_link *link, feedline_error *error)
 {
     error_set(error, FEEDLINE_UNAVAILABLE, "it does not offer the transfer \"%s\"",
-              link->options->transfer ? link->options->transfer : "tcp");
+              link->options->transfer ?: "tcp");
     while (link->untried.count) {
         const struct transfer_info *info = link->untried.items[--link->untried.count];
         feedline_client_options options = {
             .address = info->address,
             .access = rpc_access_settings(link->options->access),
             .compression = link->options->compression,
-            .silence =
-                (double)(link->options->silence_ms ? link->options->silence_ms : DEFAULT_SILENCE_MS) / 1000,
+            .silence = (double)(link->options->silence_ms ?: DEFAULT_SILENCE_MS) / 1000,
             .loop = link->options->loop,
         };
         struct link_client client = {.transfer = client_for(info), .users = 1};

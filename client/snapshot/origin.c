@@ -31,8 +31,7 @@ json_t *origin_manifest(const struct dry_run *dry_run, const struct loader_setti
 {
     return json_pack("{si si sO? so sI s[]}", "samples", 0, "skipped", 0, "schema",
                      json_object_get(dry_run->first, "schema"), "origin", origin_of(dry_run, settings),
-                     "chunk_records", (json_int_t)(records ? records : dry_run_chunk_records(dry_run)),
-                     "chunks");
+                     "chunk_records", (json_int_t)(records ?: dry_run_chunk_records(dry_run)), "chunks");
 }
 
 struct identity origin_saved_input(const json_t *manifest, struct arena *arena)
@@ -66,7 +65,7 @@ feedline_status origin_compare_settings(const struct loader_settings *settings, 
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
         if (differs(manifest, numbers[i], json_incref(json_object_get(present, numbers[i]))))
             return FAIL(error, FEEDLINE_MISMATCH, "its %s was %s", numbers[i],
-                        json_text_at(saved, numbers[i]) ? json_text_at(saved, numbers[i]) : "another");
+                        json_text_at(saved, numbers[i]) ?: "another");
     return FEEDLINE_OK;
 }
 

@@ -32,7 +32,7 @@ static inline uint64_t clock_wall_ms(void)
 
 static inline struct timespec clock_timespec(uint64_t ms)
 {
-    return (struct timespec){(time_t)(ms / 1000), (long)(ms % 1000) * 1000000};
+    return (struct timespec){.tv_sec = (time_t)(ms / 1000), .tv_nsec = (long)(ms % 1000) * 1000000};
 }
 
 /* Rounds up, so that a short time does not become none; times beyond a century are a century. */

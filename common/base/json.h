@@ -32,7 +32,7 @@ static inline bool json_flag_at(const json_t *object, const char *key)
 /* A string from text that need not be UTF-8, such as a file's name. */
 static inline json_t *json_any_text(const char *text)
 {
-    AUTO(free_pointer) char *copy = xstrdup(text ? text : "");
+    AUTO(free_pointer) char *copy = xstrdup(text ?: "");
     text_repair_utf8(copy);
     return json_string(copy);
 }

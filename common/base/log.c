@@ -14,7 +14,7 @@ static struct {
     const char *program;
     enum log_level least;
     bool as_json;
-} settings = {"feedline", LOG_LEVEL_WARNING, false}; /* inside another program, until it is configured */
+} settings = {.program = "feedline", .least = LOG_LEVEL_WARNING};
 
 void log_configure(const char *program, enum log_level least, bool as_json)
 {
@@ -25,9 +25,8 @@ void log_configure(const char *program, enum log_level least, bool as_json)
 
 static void write_json(enum log_level level, const char *message)
 {
-    AUTO(json_decrefp)
-    json_t *line = json_pack("{sIssssss}", "time_ms", (json_int_t)clock_wall_ms(), "level",
-                             log_level_names[level], "program", settings.program, "message", message);
+    json_auto_t *line = json_pack("{sIssssss}", "time_ms", (json_int_t)clock_wall_ms(), "level",
+                                  log_level_names[level], "program", settings.program, "message", message);
     AUTO(free_pointer) char *text = json_dumps(line, JSON_COMPACT | JSON_ENSURE_ASCII);
     fprintf(stderr, "%s\n", text);
 }

@@ -18,7 +18,7 @@ static void *item(const struct any_list *list, const struct message_type *type, 
 static const char *text_of(const void *value)
 {
     const char *text = *(const char *const *)value;
-    return text ? text : "";
+    return text ?: "";
 }
 
 /* ---- Encoding ---- */
@@ -289,7 +289,7 @@ feedline_status message_decode(const struct message_type *type, const void *byte
 
 static struct any_list copy_list(const struct message_type *type, struct any_list from, struct arena *arena)
 {
-    struct any_list to = {.items = NULL, .count = from.count, .capacity = from.count};
+    struct any_list to = {.count = from.count, .capacity = from.count};
     if (from.count)
         to.items = arena_alloc(arena, from.count * type->size);
     for (size_t i = 0; i < from.count; i++)
@@ -357,10 +357,8 @@ json_t *message_to_json(const struct message_type *type, const void *message)
         return json_boolean(*(const bool *)message);
     case KIND_TEXT:
         return json_any_text(text_of(message));
-    case KIND_JSON: {
-        json_t *parsed = json_loads(text_of(message), JSON_DECODE_ANY | JSON_ALLOW_NUL, NULL);
-        return parsed ? parsed : json_null();
-    }
+    case KIND_JSON:
+        return json_loads(text_of(message), JSON_DECODE_ANY | JSON_ALLOW_NUL, NULL) ?: json_null();
     case KIND_BLOB:
         return json_integer((json_int_t)((const struct blob *)message)->size);
     case KIND_MESSAGE:

@@ -62,7 +62,7 @@ static void write_flags(const char *title, const struct flag *flags)
 void flags_write_help(const struct command *command, const struct subcommand *subcommands)
 {
     printf("Usage: %s%s%s%s\n\n", command->name, subcommands ? "" : " [OPTIONS]",
-           command->operands ? " " : "", command->operands ? command->operands : "");
+           command->operands ? " " : "", command->operands ?: "");
     write_details(command->summary);
     if (subcommands)
         printf("\nCommands:\n");

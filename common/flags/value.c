@@ -48,7 +48,7 @@ static feedline_status store_range(const struct flag *flag, const char *text, ui
     if (most && (!*least || !*most))
         return FAIL(error, FEEDLINE_INVALID, "takes a number, or two such as 1:8, not \"%s\"", text);
     TRY(store_number(flag, least, &bounds[0], error));
-    TRY(store_number(flag, most ? most : least, &bounds[1], error));
+    TRY(store_number(flag, most ?: least, &bounds[1], error));
     if (bounds[0] > bounds[1])
         return FAIL(error, FEEDLINE_INVALID, "takes the smaller number first, not \"%s\"", text);
     return FEEDLINE_OK;

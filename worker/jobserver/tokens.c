@@ -43,7 +43,7 @@ static MUST_USE feedline_status parse_makeflags(struct tokens *tokens, feedline_
         const char *path = text_after(auth, "fifo:");
         tokens->open = path ? fifo_channel_open : pipe_channel_open;
         free(tokens->address);
-        tokens->address = xstrdup(path ? path : auth);
+        tokens->address = xstrdup(path ?: auth);
     }
     if (!tokens->open)
         return FAIL(

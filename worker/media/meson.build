@@ -1,4 +1,11 @@
 worker_sources += files(
+  'audio/fft.c',
+  'audio/mel.c',
+  'audio/resampler.c',
+  'audio/sound.c',
+  'container/container.c',
+  'container/matroska.c',
+  'container/media_file.c',
   'image/codecs.c',
   'image/exif.c',
   'image/plane.c',
@@ -17,8 +24,11 @@ worker_sources += files(
   'jpeg/jpeg_progressive.c',
   'jpeg/jpeg_scan.c',
   'jpeg/jpeg_script.c',
+  'not_built.c',
+  'portable_math.c',
   'resample/resample.c',
   'resample/resample_weights.c',
+  'video/yuv.c',
 )
 worker_deps += [dependency('libjpeg'), dependency('libpng'), dependency('libwebp'), dependency('libwebpdemux')]
 worker_deps += cc.find_library('gif', has_headers: 'gif_lib.h')
@@ -41,19 +51,6 @@ worker_deps += declare_dependency(link_with: static_library('pixel-loops',
   'image_formats/png_rows.c',
   c_args: '-fno-trapping-math', override_options: get_option('optimization') == '2' ? ['optimization=3'] : [],
   dependencies: [common, dependency('libisal'), dependency('libpng')], pic: true))
-
-worker_sources += files(
-  'audio/fft.c',
-  'audio/mel.c',
-  'portable_math.c',
-  'audio/resampler.c',
-  'audio/sound.c',
-  'container/container.c',
-  'container/matroska.c',
-  'container/media_file.c',
-  'not_built.c',
-  'video/yuv.c',
-)
 
 # These are loaded on first use and never linked, so the build needs only their headers, and can do without.
 media_libraries = configuration_data()

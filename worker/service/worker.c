@@ -46,7 +46,7 @@ static feedline_status choose_address(const feedline_worker *worker, const char 
         TRY_IN(address_parse(advertise, false, address, error), error, "--advertise");
     else if (address_is_wildcard(bound) && gethostname(address->host, sizeof address->host - 1) != 0)
         return FAIL(error, FEEDLINE_FAILED, "this host has no name (%m): give --advertise");
-    address->port = address->port ? address->port : bound->port;
+    address->port = address->port ?: bound->port;
     return FEEDLINE_OK;
 }
 
@@ -70,7 +70,7 @@ static void on_call(void *context, struct rpc_ticket ticket, const void *request
         cache_sharing_serve(worker->sharing, ticket, request);
         return;
     }
-    AUTO(json_decrefp) json_t *state = worker_export(&worker->control);
+    json_auto_t *state = worker_export(&worker->control);
     AUTO(free_pointer) char *text = json_dumps(state, JSON_INDENT(2));
     rpc_reply(worker->server, ticket, &(struct export_reply){.state = text});
 }
@@ -122,13 +122,12 @@ static uint64_t default_memory(uint64_t threads)
 static feedline_status describe(feedline_worker *worker, const feedline_worker_options *options,
                                 feedline_error *error)
 {
-    const char *dispatcher = options->dispatcher ? options->dispatcher : getenv("FEEDLINE_DISPATCHER");
+    const char *dispatcher = options->dispatcher ?: getenv("FEEDLINE_DISPATCHER");
     if (text_is_empty(dispatcher))
         return FAIL(error, FEEDLINE_INVALID, "a worker needs --dispatcher HOST:PORT, or FEEDLINE_DISPATCHER");
     worker->control.address = arena_text(&worker->arena, dispatcher);
     worker->context.info.id = random_id();
-    worker->context.info.threads =
-        MIN(options->threads ? options->threads : host_usable_cores(), LIMIT_THREADS);
+    worker->context.info.threads = MIN(options->threads ?: host_usable_cores(), LIMIT_THREADS);
     worker->context.info.memory = options->memory ?: default_memory(worker->context.info.threads);
     worker->context.info.surroundings = identify_surroundings();
     worker->context.info.codecs = image_codec_versions();
@@ -160,7 +159,7 @@ static feedline_status start(feedline_worker *worker, const feedline_worker_opti
                                       .ask_peer = cache_sharing_ask,
                                       .context = worker->sharing};
     TRY(storage_start(&storage, &worker->context.storage, error));
-    struct rpc_listen_options listen = {.address = options->listen ? options->listen : "127.0.0.1:0",
+    struct rpc_listen_options listen = {.address = options->listen ?: "127.0.0.1:0",
                                         .access = worker->context.access,
                                         .insecure = options->insecure,
                                         .role = "worker"};

@@ -144,7 +144,7 @@ feedline_status chunk_file_parse(const uint8_t *bytes, struct chunk_entry entry,
         return FAIL(error, FEEDLINE_FAILED, "it is damaged: it has no safetensors header");
     json_auto_t *tensors = json_loadb((const char *)bytes + sizeof length, length, 0, NULL);
     const char *text = json_text_at(json_object_get(tensors, "__metadata__"), CHUNK_METADATA);
-    json_auto_t *metadata = json_loads(text ? text : "", 0, NULL);
+    json_auto_t *metadata = json_loads(text ?: "", 0, NULL);
 
     struct header header = {.tensors = tensors, .start = sizeof length + length, .entry = entry};
     struct stored_tensor checksums;

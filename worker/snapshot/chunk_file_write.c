@@ -53,18 +53,14 @@ static json_t *add_column(struct chunk_layout *layout, const struct column *colu
     json_t *shape = json_pack("[I]", (json_int_t)(column->layout ? column->size / item_size : rows));
     for (int32_t i = 0; !column->layout && i < column->rank; i++)
         json_array_append_new(shape, json_integer(column->shape[i]));
-    struct chunk_part data = {.described = NULL,
-                              .data = column->data,
-                              .size = column->size,
-                              .alignment = column->layout ? 8 : item_size};
+    struct chunk_part data = {
+        .data = column->data, .size = column->size, .alignment = column->layout ? 8 : item_size};
     json_t *described = json_pack("{ssssso}", "name", column->name, "dtype", dtype_name(column->dtype),
                                   "data", add_tensor(layout, column->name, column->dtype, shape, data));
     if (column->layout) {
         AUTO(free_pointer) char *name = xformat("%s.layout", column->name);
-        struct chunk_part part = {.described = NULL,
-                                  .data = column->layout,
-                                  .size = rows * layout_width(column) * sizeof(uint64_t),
-                                  .alignment = 8};
+        struct chunk_part part = {
+            .data = column->layout, .size = rows * layout_width(column) * sizeof(uint64_t), .alignment = 8};
         shape = json_pack("[II]", (json_int_t)rows, (json_int_t)layout_width(column));
         json_object_set_new(described, "layout", add_tensor(layout, name, FEEDLINE_INT64, shape, part));
     }
@@ -79,12 +75,10 @@ static void describe(struct chunk_layout *layout, const struct block *block, con
     layout->header = json_pack("{so}", "__metadata__", metadata);
     for (size_t i = 0; i < block->num_columns; i++)
         json_array_append_new(columns, add_column(layout, &block->columns[i], block->rows));
-    json_t *key =
-        add_tensor(layout, "__checksums__", FEEDLINE_UINT32, json_pack("[I]", (json_int_t)block->rows),
-                   (struct chunk_part){.described = NULL,
-                                       .data = checksums,
-                                       .size = block->rows * sizeof *checksums,
-                                       .alignment = sizeof *checksums});
+    json_t *key = add_tensor(
+        layout, "__checksums__", FEEDLINE_UINT32, json_pack("[I]", (json_int_t)block->rows),
+        (struct chunk_part){
+            .data = checksums, .size = block->rows * sizeof *checksums, .alignment = sizeof *checksums});
     json_auto_t *ours = json_pack("{sisoso}", "version", CHUNK_VERSION, "columns", columns, "checksums", key);
     AUTO(free_pointer) char *text = json_dumps(ours, JSON_COMPACT);
     json_object_set_new(metadata, CHUNK_METADATA, json_string(text));

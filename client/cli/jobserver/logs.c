@@ -112,7 +112,7 @@ static MUST_USE feedline_status read_line(struct log_reader *reader, const char 
         return FAIL(error, FEEDLINE_FAILED, "not a worker's event: over the limit of %d bytes",
                     LIMIT_EVENT_BYTES);
     json_error_t fault;
-    AUTO(json_decrefp) json_t *line = json_loads(text, 0, &fault);
+    json_auto_t *line = json_loads(text, 0, &fault);
     if (line)
         return read_event(reader, line, error);
     if (!at_end || *text != '{')

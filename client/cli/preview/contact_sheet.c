@@ -29,14 +29,21 @@ static struct picture_layout layout_of(const feedline_tensor *tensor)
 {
     const int64_t *shape = tensor->shape;
     bool may_be = tensor->dtype == FEEDLINE_UINT8 || (dtype_is_float(tensor->dtype) && tensor->rank == 3);
-    if (may_be && tensor->rank == 2)
-        return (struct picture_layout){(size_t)shape[0], (size_t)shape[1], 1, 1, 0};
-    if (may_be && tensor->rank == 3 && is_channels(shape[2]))
-        return (struct picture_layout){(size_t)shape[0], (size_t)shape[1], (size_t)shape[2], (size_t)shape[2],
-                                       1};
-    if (may_be && tensor->rank == 3 && is_channels(shape[0]))
-        return (struct picture_layout){(size_t)shape[1], (size_t)shape[2], (size_t)shape[0], 1,
-                                       (size_t)(shape[1] * shape[2])};
+    if (!may_be || tensor->rank < 2 || tensor->rank > 3)
+        return (struct picture_layout){0};
+    int64_t last = tensor->rank == 3 ? shape[2] : 1;
+    if (is_channels(last))
+        return (struct picture_layout){.height = (size_t)shape[0],
+                                       .width = (size_t)shape[1],
+                                       .channels = (size_t)last,
+                                       .pixel_step = (size_t)last,
+                                       .channel_step = 1};
+    if (is_channels(shape[0]))
+        return (struct picture_layout){.height = (size_t)shape[1],
+                                       .width = (size_t)shape[2],
+                                       .channels = (size_t)shape[0],
+                                       .pixel_step = 1,
+                                       .channel_step = (size_t)(shape[1] * shape[2])};
     return (struct picture_layout){0};
 }
 
@@ -61,8 +68,9 @@ void contact_sheet_add(struct contact_sheet *sheet, const feedline_tensor *tenso
     if (MIN(from.height, from.width) < LEAST_SIDE)
         return;
     size_t side = MAX(from.height, from.width), shown = MIN(roundup(SMALLEST_SHOWN, side), LARGEST_SHOWN);
-    struct picture picture = {MAX(from.height * shown / side, 1), MAX(from.width * shown / side, 1),
-                              tensor->dtype == FEEDLINE_UINT8};
+    struct picture picture = {.height = MAX(from.height * shown / side, 1),
+                              .width = MAX(from.width * shown / side, 1),
+                              .has_levels = tensor->dtype == FEEDLINE_UINT8};
     float *to = picture.values = xcalloc(picture.height * picture.width * COLORS, sizeof *to);
     for (size_t y = 0; y < picture.height; y++) {
         for (size_t x = 0; x < picture.width; x++) {
@@ -90,13 +98,13 @@ struct color_range {
 static void find_ranges(const struct contact_sheet *sheet, struct color_range *ranges)
 {
     for (size_t color = 0; color < COLORS; color++)
-        ranges[color] = (struct color_range){INFINITY, -INFINITY};
+        ranges[color] = (struct color_range){.least = INFINITY, .most = -INFINITY};
     VEC_EACH (picture, &sheet->pictures) {
         for (size_t i = 0; !picture->has_levels && i < picture->height * picture->width * COLORS; i++) {
             struct color_range *range = &ranges[i % COLORS];
             if (isfinite(picture->values[i]))
-                *range = (struct color_range){fminf(range->least, picture->values[i]),
-                                              fmaxf(range->most, picture->values[i])};
+                *range = (struct color_range){.least = fminf(range->least, picture->values[i]),
+                                              .most = fmaxf(range->most, picture->values[i])};
         }
     }
 }
@@ -108,7 +116,7 @@ static void paint(const struct picture *picture, const struct color_range *range
     for (size_t y = 0; y < picture->height; y++) {
         for (size_t i = 0; i < picture->width * COLORS; i++, value++) {
             struct color_range range =
-                picture->has_levels ? (struct color_range){0, 255} : ranges[i % COLORS];
+                picture->has_levels ? (struct color_range){.most = 255} : ranges[i % COLORS];
             float level = (*value - range.least) / (range.most - range.least) * 255;
             level = fminf(fmaxf(level, 0), 255); /* NaN is black */
             const uint8_t *mark = picture->overlay.marks[y * picture->width + i / COLORS];

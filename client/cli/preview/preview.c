@@ -83,7 +83,7 @@ static void write_text(struct stdout_buffer *output, const uint8_t *data, size_t
     for (size_t i = 0; dtype == FEEDLINE_BYTES && i < shown; i++)
         is_text &= data[i] >= ' ' || data[i] == '\n' || data[i] == '\r' || data[i] == '\t';
     if (is_text) {
-        AUTO(json_decrefp) json_t *string = json_stringn(shown ? (const char *)data : "", shown);
+        json_auto_t *string = json_stringn(shown ? (const char *)data : "", shown);
         AUTO(free_pointer) char *quoted = json_dumps(string, JSON_ENCODE_ANY);
         text_disarm(quoted);
         output_text(output, quoted);

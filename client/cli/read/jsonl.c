@@ -92,7 +92,7 @@ static int take_json(const char *text, size_t size, void *output)
 /* A string that is not UTF-8 after all has no form in JSON but that of bytes. */
 static void write_string(struct stdout_buffer *output, const char *text, size_t size)
 {
-    AUTO(json_decrefp) json_t *string = json_stringn(size ? text : "", size);
+    json_auto_t *string = json_stringn(size ? text : "", size);
     if (string)
         json_dump_callback(string, take_json, output, JSON_ENCODE_ANY);
     else

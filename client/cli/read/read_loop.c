@@ -132,7 +132,7 @@ static feedline_status read_and_report(struct read_loop *loop, uint64_t end_epoc
     /* The elements before a failure are printed too, but the failure is what gets reported. */
     feedline_error later;
     feedline_status flushed = unless_cancelled(flush(loop, status ? &later : error));
-    TRY(status ? status : flushed);
+    TRY(status ?: flushed);
     TRY(save(loop, error));
     if (loop->options->format != READER_SUMMARY)
         return FEEDLINE_OK;

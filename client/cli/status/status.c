@@ -59,7 +59,7 @@ static feedline_status ask(const char *address, const char *role, const feedline
 
 static feedline_status probe_worker(const char *address, const feedline_access *access, feedline_error *error)
 {
-    AUTO(json_decrefp) json_t *state = NULL;
+    json_auto_t *state = NULL;
     TRY(ask(address, "worker", access, CALL_EXPORT, &state, error));
     if (text_equal(status_text_at(state, "state").text, "draining"))
         return FAIL(error, FEEDLINE_UNAVAILABLE, "worker %s is draining", address);
@@ -73,7 +73,7 @@ static feedline_status probe_worker(const char *address, const feedline_access *
 static feedline_status add_status(const struct status_values *values, const feedline_access *access,
                                   struct stdout_buffer *output, feedline_error *error)
 {
-    AUTO(json_decrefp) json_t *status = NULL;
+    json_auto_t *status = NULL;
     TRY(ask(values->dispatcher, "dispatcher", access, CALL_GET_STATUS, &status, error));
     if (values->format == STATUS_TEXT) {
         status_write(status, output);
@@ -140,8 +140,7 @@ int status_main(int argc, char **argv)
     if (values.worker)
         return command_finish(probe_worker(values.worker, &invocation.access, &error), &error);
 
-    values.dispatcher = session_dispatcher(values.dispatcher);
-    values.dispatcher = values.dispatcher ? values.dispatcher : "127.0.0.1:5050";
+    values.dispatcher = session_dispatcher(values.dispatcher) ?: "127.0.0.1:5050";
     signal(SIGPIPE, SIG_IGN);
     struct stdout_buffer output = {0};
     feedline_status status =

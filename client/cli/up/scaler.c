@@ -21,7 +21,7 @@ static void on_status(void *context, const struct rpc_result *result)
 {
     struct scaler *scaler = context;
     const struct export_reply *reply = result->reply;
-    AUTO(json_decrefp) json_t *status = result->error ? NULL : json_loads(reply->state, 0, NULL);
+    json_auto_t *status = result->error ? NULL : json_loads(reply->state, 0, NULL);
     LOCK(&scaler->lock);
     scaler->is_asking = false;
     scaler->has_answer = status != NULL;
@@ -43,7 +43,10 @@ feedline_status scaler_start(const struct scaler_options *options, struct scaler
     made->loop = loop_start("scaler", NULL, NULL);
     pthread_mutex_init(&made->lock, NULL);
     feedline_status status = rpc_access_load(options->access, &made->access, error);
-    struct rpc_channel_options channel = {options->dispatcher, made->access, "dispatcher", SILENCE_MS};
+    struct rpc_channel_options channel = {.address = options->dispatcher,
+                                          .access = made->access,
+                                          .role = "dispatcher",
+                                          .silence_ms = SILENCE_MS};
     if (status == FEEDLINE_OK)
         status = rpc_channel_open(made->loop, &channel, &made->channel, error);
     *scaler = status == FEEDLINE_OK ? made : NULL;
@@ -71,7 +74,7 @@ uint64_t scaler_choose(struct scaler *scaler, uint64_t current)
         return MIN(wanted, MAX(2 * MIN(current, scaler->running), MAX(current, 1)));
     }
     scaler->most_since = scaler->surplus_since_ms ? MAX(scaler->most_since, wanted) : wanted;
-    scaler->surplus_since_ms = scaler->surplus_since_ms ? scaler->surplus_since_ms : now_ms;
+    scaler->surplus_since_ms = scaler->surplus_since_ms ?: now_ms;
     if (now_ms - scaler->surplus_since_ms < scaler->options.patience_ms)
         return current;
     scaler->surplus_since_ms = 0;

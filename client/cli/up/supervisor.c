@@ -172,8 +172,8 @@ static void wait_for_news(struct supervisor *supervisor, uint64_t due_ms)
 {
     AUTO(vec_cleanup) VEC(struct pollfd) watched = {0};
     VEC_EACH (child, &supervisor->children)
-        VEC_PUSH(&watched, (struct pollfd){(*child)->output, POLLIN});
-    VEC_PUSH(&watched, (struct pollfd){supervisor->signals, POLLIN});
+        VEC_PUSH(&watched, (struct pollfd){.fd = (*child)->output, .events = POLLIN});
+    VEC_PUSH(&watched, (struct pollfd){.fd = supervisor->signals, .events = POLLIN});
     uint64_t now = clock_ms();
     poll(watched.items, watched.count, due_ms == NEVER_MS ? -1 : (int)(MAX(due_ms, now) - now));
 

@@ -201,8 +201,11 @@ static void set_worker_count(struct up *up, uint64_t count)
 static feedline_status start_scaler(struct up *up, feedline_error *error)
 {
     AUTO(free_pointer) char *dial = address_to_dial(up);
-    struct scaler_options options = {dial, &up->invocation.access, up->bounds[LEAST], up->bounds[MOST],
-                                     clock_seconds_to_ms(up->scale_down_after)};
+    struct scaler_options options = {.dispatcher = dial,
+                                     .access = &up->invocation.access,
+                                     .least = up->bounds[LEAST],
+                                     .most = up->bounds[MOST],
+                                     .patience_ms = clock_seconds_to_ms(up->scale_down_after)};
     return options.least < options.most ? scaler_start(&options, &up->scaler, error) : FEEDLINE_OK;
 }
 

@@ -268,7 +268,7 @@ static struct definition *definition;
 
 static const feedline_plugin *entry_point(const feedline_host *given)
 {
-    host = given ? given : host;
+    host = given ?: host;
     return &definition->plugin;
 }
 

@@ -45,8 +45,8 @@ struct orientation exif_numbered(unsigned number)
 
 struct orientation exif_orientation(const uint8_t *data, size_t size)
 {
-    struct tiff tiff = {data, size};
+    struct tiff tiff = {.data = data, .size = size};
     if (size >= sizeof EXIF_PREFIX && memcmp(data, EXIF_PREFIX, sizeof EXIF_PREFIX) == 0)
-        tiff = (struct tiff){data + sizeof EXIF_PREFIX, size - sizeof EXIF_PREFIX};
+        tiff = (struct tiff){.data = data + sizeof EXIF_PREFIX, .size = size - sizeof EXIF_PREFIX};
     return exif_numbered(find_orientation(tiff));
 }

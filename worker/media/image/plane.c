@@ -7,7 +7,11 @@ struct plane plane_new(struct arena *arena, size_t height, size_t width, size_t 
     size_t size = width * pixel_size;
     size_t stride = size < ALIGNMENT ? size : roundup(size, ALIGNMENT);
     uint8_t *data = arena_alloc(arena, height * stride + ALIGNMENT);
-    return (struct plane){data + -(uintptr_t)data % ALIGNMENT, stride, height, width, pixel_size};
+    return (struct plane){.data = data + -(uintptr_t)data % ALIGNMENT,
+                          .stride = stride,
+                          .height = height,
+                          .width = width,
+                          .pixel_size = pixel_size};
 }
 
 void plane_copy(const struct plane *from, const struct plane *to)

@@ -17,7 +17,11 @@ struct box {
 /* Rows that follow one another without gaps, as in a tensor. */
 static inline struct plane plane_over(void *data, size_t height, size_t width, size_t pixel_size)
 {
-    return (struct plane){data, width * pixel_size, height, width, pixel_size};
+    return (struct plane){.data = data,
+                          .stride = width * pixel_size,
+                          .height = height,
+                          .width = width,
+                          .pixel_size = pixel_size};
 }
 
 static inline uint8_t *plane_row(const struct plane *plane, size_t y)
@@ -32,8 +36,11 @@ static inline size_t plane_row_size(const struct plane *plane)
 
 static inline struct plane plane_part(const struct plane *plane, struct box box)
 {
-    return (struct plane){plane_row(plane, box.top) + box.left * plane->pixel_size, plane->stride, box.height,
-                          box.width, plane->pixel_size};
+    return (struct plane){.data = plane_row(plane, box.top) + box.left * plane->pixel_size,
+                          .stride = plane->stride,
+                          .height = box.height,
+                          .width = box.width,
+                          .pixel_size = plane->pixel_size};
 }
 
 /* Not zeroed. Each row starts on a boundary that suits vector instructions. */

@@ -5,7 +5,7 @@
 #include "worker/media/image/codec.h"
 #include "worker/media/image_formats/png_rows.h"
 
-enum { SIGNATURE_SIZE = 8, CHUNK_FRAME_SIZE = 12, HEADER_CHUNK_SIZE = 13 };
+enum { SIGNATURE_SIZE = 8, HEADER_CHUNK_SIZE = 13 };
 
 struct png_input {
     const uint8_t *next;
@@ -120,7 +120,7 @@ static void read_pixels(png_structp png, const struct encoded_image *image,
 static feedline_status decode(const struct encoded_image *image, const struct decode_request *request,
                               struct stored_pixels *pixels, feedline_error *error)
 {
-    struct png_input reader = {image->data, image->size, error};
+    struct png_input reader = {.next = image->data, .left = image->size, .error = error};
     png_structp png = png_create_read_struct_2(PNG_LIBPNG_VER_STRING, &reader, on_error, on_warning,
                                                request->scratch, allocate, release);
     if (!png)

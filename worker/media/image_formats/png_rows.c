@@ -6,7 +6,7 @@
 
 #include "worker/media/vectors/clones.h"
 
-enum { CHUNK_FRAME_SIZE = 12, MOST_PIXEL_BYTES = 8, MOST_DEFLATE_RATIO = 1032 };
+enum { MOST_PIXEL_BYTES = 8, MOST_DEFLATE_RATIO = 1032 };
 
 static bool inflate_chunks(const uint8_t *chunk, size_t left, uint8_t *into, size_t size,
                            struct arena *scratch)

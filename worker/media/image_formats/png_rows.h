@@ -3,6 +3,8 @@
 
 #include "worker/media/image/plane.h"
 
+enum { CHUNK_FRAME_SIZE = 12 }; /* a chunk's length, type and checksum */
+
 struct png_layout {
     size_t height, width, pixel_bits;
 };

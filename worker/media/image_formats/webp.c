@@ -13,17 +13,12 @@ static feedline_status open_container(const struct encoded_image *image, WebPDem
                                       feedline_error *error)
 {
     WebPDemuxState state;
-    *container = WebPDemuxPartial(&(WebPData){image->data, image->size}, &state);
+    *container = WebPDemuxPartial(&(WebPData){.bytes = image->data, .size = image->size}, &state);
     if (state == WEBP_DEMUX_PARSE_ERROR)
         return FAIL(error, FEEDLINE_BAD_RECORD, "damaged WebP: its chunks are not valid");
     if (!*container || state != WEBP_DEMUX_DONE)
         return FAIL(error, FEEDLINE_BAD_RECORD, "WebP data ends early");
     return FEEDLINE_OK;
-}
-
-static bool shows_alpha(const WebPDemuxer *container)
-{
-    return WebPDemuxGetI(container, WEBP_FF_FORMAT_FLAGS) & ALPHA_FLAG;
 }
 
 static feedline_status read_header(struct encoded_image *image, feedline_error *error)
@@ -32,7 +27,7 @@ static feedline_status read_header(struct encoded_image *image, feedline_error *
     TRY(open_container(image, &container, error));
     image->height = WebPDemuxGetI(container, WEBP_FF_CANVAS_HEIGHT);
     image->width = WebPDemuxGetI(container, WEBP_FF_CANVAS_WIDTH);
-    bool has_alpha = image->unchanged && shows_alpha(container);
+    bool has_alpha = image->unchanged && WebPDemuxGetI(container, WEBP_FF_FORMAT_FLAGS) & ALPHA_FLAG;
     image->format = pixel_format_of(COLOUR_RGB, has_alpha ? 4 : 3, 8);
     AUTO(WebPDemuxReleaseChunkIterator) WebPChunkIterator exif = {0};
     if (WebPDemuxGetChunk(container, "EXIF", 1, &exif)) {
@@ -53,8 +48,10 @@ static feedline_status decode(const struct encoded_image *image, const struct de
 
     /* Opening the container checked that the frame lies within the canvas. */
     struct plane canvas = decode_target(image, request, image->height, image->width, image->format.channels);
-    struct plane part = plane_part(&canvas, (struct box){(size_t)frame.y_offset, (size_t)frame.x_offset,
-                                                         (size_t)frame.height, (size_t)frame.width});
+    struct plane part = plane_part(&canvas, (struct box){.top = (size_t)frame.y_offset,
+                                                         .left = (size_t)frame.x_offset,
+                                                         .height = (size_t)frame.height,
+                                                         .width = (size_t)frame.width});
     if (part.height < canvas.height || part.width < canvas.width)
         memset(canvas.data, 0, canvas.height * canvas.stride);
     if (!(canvas.pixel_size == 4 ? WebPDecodeRGBAInto : WebPDecodeRGBInto)(

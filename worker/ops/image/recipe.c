@@ -35,7 +35,7 @@ static void update_shape(struct field *field, struct recipe *recipe)
 static struct recipe *attach_recipe(feedline_sample *sample, struct field *field, size_t height, size_t width)
 {
     struct recipe *recipe = sample_alloc(sample, sizeof *recipe);
-    *recipe = (struct recipe){.deferred = {recipe_render, meter_stage(sample->meter)},
+    *recipe = (struct recipe){.deferred = {.render = recipe_render, .stage = meter_stage(sample->meter)},
                               .shaped_by = meter_stage(sample->meter),
                               .num_frames = image_num_frames(&field->tensor),
                               .down = axis_whole((int64_t)height),
