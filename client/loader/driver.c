@@ -7,8 +7,8 @@
 enum {
     DISPATCHER_SILENCE_MS = 10000,
     /* For the dispatcher to hear of a close. In a pool, elements repeat if it does not. */
-    PARTING_MS = 500,
-    POOL_PARTING_MS = 5000,
+    LEAVING_MS = 500,
+    POOL_LEAVING_MS = 5000,
 };
 
 static const struct state_rule states[] = {
@@ -154,7 +154,7 @@ void driver_wake(struct loader_driver *driver)
 static void leave(struct loader_driver *driver)
 {
     LOCK(&driver->lock);
-    uint64_t deadline_ms = clock_ms() + (driver->settings->reading.job.pool ? POOL_PARTING_MS : PARTING_MS);
+    uint64_t deadline_ms = clock_ms() + (driver->settings->reading.job.pool ? POOL_LEAVING_MS : LEAVING_MS);
     reading_leave(driver->reading);
     driver_wake(driver);
     while (!reading_has_left(driver->reading) && thread_wait(&driver->changed, &driver->lock, deadline_ms))

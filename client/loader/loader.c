@@ -191,15 +191,15 @@ feedline_status loader_save_at_once(feedline_loader *loader, char **checkpoint, 
  * is on its way out, so it asks for nothing new. */
 static void await_digests(feedline_loader *loader)
 {
-    uint64_t parting_ms = NEVER_MS;
+    uint64_t cancelled_due_ms = NEVER_MS;
     while (reading_awaits_digests(loader->driver.reading, !loader->is_cancelled)) {
         if (!loader->digest_deadline_ms)
             loader->digest_deadline_ms = clock_ms() + DIGEST_WAIT_MS;
         if (loader->is_cancelled)
-            parting_ms = MIN(parting_ms, clock_ms() + CANCELLED_DIGEST_WAIT_MS);
+            cancelled_due_ms = MIN(cancelled_due_ms, clock_ms() + CANCELLED_DIGEST_WAIT_MS);
         driver_wake(&loader->driver);
         if (!thread_wait(&loader->driver.changed, &loader->driver.lock,
-                         MIN(loader->digest_deadline_ms, parting_ms)))
+                         MIN(loader->digest_deadline_ms, cancelled_due_ms)))
             return;
     }
     loader->digest_deadline_ms = 0; /* after a restore or a failure they may be needed again */

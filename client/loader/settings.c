@@ -71,7 +71,8 @@ static feedline_status check_sharing(const feedline_loader_options *options, fee
         return FAIL(error, FEEDLINE_INVALID,
                     "a pool needs a job name, by which its clients find one another");
     if (options->pool && world_size > 1)
-        return FAIL(error, FEEDLINE_INVALID, "a pool has no ranks: it deals to whichever client asks");
+        return FAIL(error, FEEDLINE_INVALID,
+                    "a pool has no ranks: each element goes to whichever client asks");
     if (options->job && strlen(options->job) > LIMIT_NAME_BYTES)
         return FAIL(error, FEEDLINE_INVALID, "a job's name may have at most %d bytes", LIMIT_NAME_BYTES);
     return FEEDLINE_OK;

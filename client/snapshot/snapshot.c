@@ -12,7 +12,7 @@
 #include "common/base/limits.h"
 #include "common/base/state.h"
 
-enum { LOCK_GLANCE_MS = 50 };
+enum { LOCK_POLL_MS = 50 };
 
 enum snapshot_stage { STAGE_DRY_RUN, STAGE_LOCKING, STAGE_COMPARING, STAGE_WRITING, STAGE_COMPLETE };
 
@@ -199,7 +199,7 @@ static feedline_status wait_for_lock(feedline_snapshot *snapshot, double wait)
         snapshot->settings.warn(snapshot->settings.warn_context, note);
     snapshot->has_waited = true;
     close_loader(snapshot);
-    usleep((useconds_t)MIN(clock_seconds_to_ms(wait), LOCK_GLANCE_MS) * 1000);
+    usleep((useconds_t)MIN(clock_seconds_to_ms(wait), LOCK_POLL_MS) * 1000);
     return FEEDLINE_AGAIN;
 }
 

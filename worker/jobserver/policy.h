@@ -3,8 +3,8 @@
  *
  * A worker owns one implicit slot, and one more for each token. No protocol says who else is waiting, so
  * fairness comes from taking turns: a worker with n tokens gives one back every TURN / n, between two
- * jobs, and stands aside for a moment before it asks again. The rich pay in more often than the poor,
- * and everyone who waits draws equally, so shares even out. */
+ * jobs, and stands aside for a moment before it asks again. Those with many tokens return them more
+ * often, and all who wait have the same chance, so shares even out. */
 #pragma once
 
 #include <stdbool.h>

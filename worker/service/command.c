@@ -102,7 +102,7 @@ static void note_stuck(void)
 }
 
 /* It drains first, or the dispatcher would hold its end against the work that it has. */
-static void make_way(feedline_worker *worker, double grace)
+static void drain_and_exit(feedline_worker *worker, double grace)
 {
     log_warning("abandoned work does not return, so this worker makes way for another");
     worker_drain(worker, MIN(grace, STUCK_GRACE_SECONDS));
@@ -127,7 +127,7 @@ static feedline_status serve(const struct worker_flags *values, feedline_error *
         daemon_await_stop(NEVER_MS);
     }
     if (is_stuck)
-        make_way(worker, values->grace);
+        drain_and_exit(worker, values->grace);
     stop(worker, values->grace);
     return status == FEEDLINE_AGAIN ? FEEDLINE_OK : status;
 }

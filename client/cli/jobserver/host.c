@@ -61,7 +61,7 @@ static void reply(const struct jobserver_member *member, bool done)
 }
 
 /* False if the member has left. */
-static bool hear(struct jobserver_host *host, struct jobserver_member *member)
+static bool serve_request(struct jobserver_host *host, struct jobserver_member *member)
 {
     char command;
     if (member->ticket || recv(member->socket, &command, 1, 0) != 1)
@@ -78,11 +78,11 @@ static bool hear(struct jobserver_host *host, struct jobserver_member *member)
     return true;
 }
 
-static void hear_members(struct jobserver_host *host)
+static void serve_members(struct jobserver_host *host)
 {
     for (size_t i = host->members.count; i-- > 0;) {
         struct jobserver_member *member = &host->members.items[i];
-        if (!host->watched.items[WATCH_FIRST_MEMBER + i].revents || hear(host, member))
+        if (!host->watched.items[WATCH_FIRST_MEMBER + i].revents || serve_request(host, member))
             continue;
         put_tokens(host, member->tokens);
         close(member->socket);
@@ -144,7 +144,7 @@ static void *serve(void *context)
         wait_for_events(host);
         if (host->watched.items[WATCH_STOP].revents)
             return NULL;
-        hear_members(host);
+        serve_members(host);
         grant_tokens(host);
         if (host->watched.items[WATCH_LISTENER].revents)
             accept_member(host);

@@ -81,7 +81,7 @@ uint64_t scaler_choose(struct scaler *scaler, uint64_t current)
     return scaler->most_since;
 }
 
-static void hang_up(void *channel)
+static void close_channel(void *channel)
 {
     rpc_channel_close(channel);
 }
@@ -91,7 +91,7 @@ void scaler_stop(struct scaler *scaler)
     if (!scaler)
         return;
     if (scaler->channel)
-        loop_call(scaler->loop, hang_up, scaler->channel);
+        loop_call(scaler->loop, close_channel, scaler->channel);
     loop_stop(scaler->loop);
     rpc_access_release(scaler->access);
     pthread_mutex_destroy(&scaler->lock);

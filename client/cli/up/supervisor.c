@@ -20,7 +20,7 @@
 enum {
     SLOW_START_MS = 2000,
     FIRST_BACK_OFF_MS = 100,
-    LONGEST_BACK_OFF_MS = 10000, /* a child that lived this long is forgiven its earlier deaths */
+    LONGEST_BACK_OFF_MS = 10000, /* a child that lived this long starts the back-off over */
     STOP_GRACE_MS = 2000,
     OWNED_GRACE_MS = 250, /* the work was for the owner alone, and Ctrl-C waits for this */
     RETIREMENT_GRACE_MS = 30000,
@@ -68,7 +68,7 @@ struct child *supervisor_add(struct supervisor *supervisor, char *name, word_lis
 
 /* A group of its own keeps Ctrl-C from it, so that children stop in order, and lets us end what it started.
  */
-__attribute__((noreturn)) static void become(struct child *child, pid_t parent, int output)
+__attribute__((noreturn)) static void exec_child(struct child *child, pid_t parent, int output)
 {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (getppid() != parent)
@@ -87,8 +87,8 @@ __attribute__((noreturn)) static void become(struct child *child, pid_t parent, 
 static void schedule_restart(struct child *child)
 {
     uint64_t now = clock_ms();
-    bool forgiven = !child->back_off_ms || now - child->started_ms >= LONGEST_BACK_OFF_MS;
-    child->back_off_ms = forgiven ? FIRST_BACK_OFF_MS : MIN(2 * child->back_off_ms, LONGEST_BACK_OFF_MS);
+    bool starts_over = !child->back_off_ms || now - child->started_ms >= LONGEST_BACK_OFF_MS;
+    child->back_off_ms = starts_over ? FIRST_BACK_OFF_MS : MIN(2 * child->back_off_ms, LONGEST_BACK_OFF_MS);
     child->restart_ms = now + child->back_off_ms;
 }
 
@@ -102,7 +102,7 @@ static feedline_status start(struct child *child, feedline_error *error)
         return FAIL(error, FEEDLINE_FAILED, "cannot start %s: %m", child->name);
     pid_t parent = getpid(), pid = fork();
     if (pid == 0)
-        become(child, parent, ends[1]);
+        exec_child(child, parent, ends[1]);
     close(ends[1]);
     if (pid < 0) {
         close(ends[0]);
@@ -168,7 +168,7 @@ static feedline_status reap(struct child *child, feedline_error *error)
 }
 
 /* Waits for a signal or for output, and takes them in. */
-static void wait_for_news(struct supervisor *supervisor, uint64_t due_ms)
+static void wait_for_events(struct supervisor *supervisor, uint64_t due_ms)
 {
     AUTO(vec_cleanup) VEC(struct pollfd) watched = {0};
     VEC_EACH (child, &supervisor->children)
@@ -221,7 +221,7 @@ feedline_status supervisor_await(struct supervisor *supervisor, uint64_t longest
             log_warning("waiting for %s to start", late->name);
             patience_ms = longest_ms;
         }
-        wait_for_news(supervisor, began_ms + patience_ms);
+        wait_for_events(supervisor, began_ms + patience_ms);
     }
     return FEEDLINE_CANCELLED;
 }
@@ -258,7 +258,7 @@ static uint64_t keep_running(struct child *child)
     return child->pid ? NEVER_MS : child->restart_ms;
 }
 
-static uint64_t see_off(struct child *child)
+static uint64_t kill_if_overdue(struct child *child)
 {
     feedline_error ended;
     if (reap(child, &ended) != FEEDLINE_OK || !child->pid)
@@ -276,7 +276,7 @@ bool supervisor_run(struct supervisor *supervisor, uint64_t until_ms)
         size_t kept = 0;
         VEC_EACH (each, &supervisor->children) {
             struct child *child = *each;
-            uint64_t next_ms = child->kill_ms ? see_off(child) : keep_running(child);
+            uint64_t next_ms = child->kill_ms ? kill_if_overdue(child) : keep_running(child);
             due_ms = MIN(due_ms, next_ms);
             if (child->kill_ms && !child->pid)
                 free_child(child);
@@ -284,7 +284,7 @@ bool supervisor_run(struct supervisor *supervisor, uint64_t until_ms)
                 supervisor->children.items[kept++] = child;
         }
         supervisor->children.count = kept;
-        wait_for_news(supervisor, due_ms);
+        wait_for_events(supervisor, due_ms);
     }
     return !supervisor->stop_requests;
 }
@@ -308,11 +308,11 @@ static void stop_stage(struct supervisor *supervisor, int stage)
     signal_stage(supervisor, stage, SIGTERM);
     signal_stage(supervisor, stage, SIGCONT);
     while (clock_ms() < due_ms && supervisor->stop_requests < 2 && signal_stage(supervisor, stage, 0))
-        wait_for_news(supervisor, due_ms);
+        wait_for_events(supervisor, due_ms);
     /* One that is stuck in the kernel, on a dead mount perhaps, is not worth a hang. */
     for (due_ms = clock_ms() + STOP_GRACE_MS;
          signal_stage(supervisor, stage, SIGKILL) && clock_ms() < due_ms;)
-        wait_for_news(supervisor, due_ms);
+        wait_for_events(supervisor, due_ms);
 }
 
 void supervisor_close(struct supervisor *supervisor)

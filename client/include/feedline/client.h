@@ -238,8 +238,8 @@ typedef struct feedline_cluster_options {
     const char *const *plugins; /* for the workers; ends with NULL */
     /* Runs in place of feedline-worker, with its flags added; ends with NULL. */
     const char *const *worker_command;
-    const char *const
-        *flags;        /* for `feedline up`, where they override those that it is given; ends with NULL */
+    /* For `feedline up`, where they override those that it is given; ends with NULL. */
+    const char *const *flags;
     const char *token; /* by default a random one */
 } feedline_cluster_options;
 

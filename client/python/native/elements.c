@@ -3,8 +3,8 @@
 #include "common/base/memory.h"
 
 /* A view keeps its whole element alive. People keep an epoch's labels, and should not thereby keep its
- * images, so a field that is less than this part of the largest is copied. */
-enum { SLIVER = 16 };
+ * images, so a field that is this many times smaller than the largest is copied. */
+enum { COPY_RATIO = 16 };
 
 static void release_element(PyObject *capsule)
 {
@@ -113,7 +113,7 @@ static PyObject *convert_element(const feedline_element *element, PyObject *owne
     for (size_t i = 0; fields && i < element->num_fields; i++) {
         size_t at = (uint32_t)order[i];
         if (!add_field(fields, element, at,
-                       field_size(&element->fields[at]) < largest / SLIVER ? NULL : owner, output))
+                       field_size(&element->fields[at]) < largest / COPY_RATIO ? NULL : owner, output))
             Py_CLEAR(fields);
         is_plain = is_plain && !needs_rebuilding(element, at);
     }
