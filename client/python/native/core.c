@@ -4,11 +4,6 @@
 #include "common/base/host.h"
 #include "common/base/thread.h"
 
-static PyObject *finish(feedline_status status, const feedline_error *error)
-{
-    return status == FEEDLINE_OK ? Py_NewRef(Py_None) : errors_raise(error);
-}
-
 static PyObject *usable_cores(PyObject *module, PyObject *unused)
 {
     return PyLong_FromUnsignedLong(host_usable_cores());
@@ -20,7 +15,7 @@ static PyObject *check_pipeline(PyObject *module, PyObject *text)
     if (!PyArg_Parse(text, "s", &pipeline))
         return NULL;
     feedline_error error;
-    return finish(feedline_check_pipeline(pipeline, false, &error), &error);
+    return errors_check(feedline_check_pipeline(pipeline, false, &error), &error);
 }
 
 static PyObject *load_plugin(PyObject *module, PyObject *bytes)
@@ -29,14 +24,14 @@ static PyObject *load_plugin(PyObject *module, PyObject *bytes)
     if (!PyArg_Parse(bytes, "y", &path))
         return NULL;
     feedline_error error;
-    return finish(feedline_load_plugin(path, &error), &error);
+    return errors_check(feedline_load_plugin(path, &error), &error);
 }
 
 static PyObject *add_plugin(PyObject *module, PyObject *capsule)
 {
     feedline_plugin_entry_point *entry = (feedline_plugin_entry_point *)PyCapsule_GetPointer(capsule, NULL);
     feedline_error error;
-    return entry ? finish(feedline_add_plugin(entry, &error), &error) : NULL;
+    return entry ? errors_check(feedline_add_plugin(entry, &error), &error) : NULL;
 }
 
 static PyModuleDef definition = {

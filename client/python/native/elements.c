@@ -33,14 +33,10 @@ static PyObject *convert_field(const feedline_field *field, PyObject *owner, con
 {
     if (!field->is_list)
         return convert_tensor(field->tensors, owner, output);
-    OWNED PyObject *list = PyList_New((Py_ssize_t)field->num_tensors);
-    for (size_t at = 0; list && at < field->num_tensors; at++) {
-        PyObject *value = convert_tensor(&field->tensors[at], owner, output);
-        if (!value)
-            return NULL;
-        PyList_SetItem(list, (Py_ssize_t)at, value);
-    }
-    return Py_XNewRef(list);
+    PyObject *list = PyList_New((Py_ssize_t)field->num_tensors);
+    for (size_t at = 0; list && at < field->num_tensors; at++)
+        list_put(&list, at, convert_tensor(&field->tensors[at], owner, output));
+    return list;
 }
 
 enum { FEW_FIELDS = 16 };
@@ -89,10 +85,7 @@ static PyObject *traits_to_python(const feedline_element *element, struct output
         OWNED PyObject *runs = PyList_New((Py_ssize_t)traits->num_runs);
         for (size_t i = 0; runs && i < traits->num_runs; i++) {
             const feedline_trait_run *run = &traits->runs[i];
-            PyObject *item = Py_BuildValue("KKN", run->first, run->place, name_to_python(run->kind));
-            if (!item)
-                return NULL;
-            PyList_SetItem(runs, (Py_ssize_t)i, item);
+            list_put(&runs, i, Py_BuildValue("KKN", run->first, run->place, name_to_python(run->kind)));
         }
         PyObject *key = runs ? keys_get(&output->keys, at, element->fields[at].name) : NULL;
         if (!key || PyDict_SetItem(all, key, runs) < 0)

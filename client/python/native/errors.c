@@ -17,6 +17,11 @@ PyObject *errors_raise(const feedline_error *error)
     return NULL;
 }
 
+PyObject *errors_check(feedline_status status, const feedline_error *error)
+{
+    return status == FEEDLINE_OK ? Py_NewRef(Py_None) : errors_raise(error);
+}
+
 static PyObject *take_exception(void)
 {
     OWNED PyObject *type = NULL, *traceback = NULL;

@@ -125,7 +125,7 @@ static PyObject *listing_add_files(PyObject *object, PyObject *text)
     feedline_error error;
     feedline_status status;
     WITHOUT_GIL(status = self->host->listing_add_files(self->listing, pattern, &error));
-    return status == FEEDLINE_OK ? Py_NewRef(Py_None) : errors_raise(&error);
+    return errors_check(status, &error);
 }
 
 static PyObject *listing_num_files(PyObject *object, PyObject *unused)
@@ -189,14 +189,10 @@ static PyObject *listing_paths(PyObject *object, PyObject *unused)
     if (!listing_is_lent(self))
         return NULL;
     size_t count = self->host->listing_num_files(self->listing);
-    OWNED PyObject *paths = PyList_New((Py_ssize_t)count);
-    for (size_t at = 0; paths && at < count; at++) {
-        PyObject *path = name_to_python(self->host->listing_path(self->listing, at));
-        if (!path)
-            return NULL;
-        PyList_SetItem(paths, (Py_ssize_t)at, path);
-    }
-    return Py_XNewRef(paths);
+    PyObject *paths = PyList_New((Py_ssize_t)count);
+    for (size_t at = 0; paths && at < count; at++)
+        list_put(&paths, at, name_to_python(self->host->listing_path(self->listing, at)));
+    return paths;
 }
 
 static PyObject *listing_open(PyObject *object, PyObject *number)

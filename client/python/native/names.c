@@ -27,7 +27,7 @@ static bool keys_grow(struct keys *keys, size_t count)
         return false;
     }
     memset(items + keys->count, 0, (count - keys->count) * sizeof *items);
-    *keys = (struct keys){items, count};
+    *keys = (struct keys){.items = items, .count = count};
     return true;
 }
 
@@ -46,7 +46,7 @@ PyObject *keys_get(struct keys *keys, size_t at, const char *name)
     PyUnicode_InternInPlace(&text);
     Py_XDECREF(key->bytes);
     Py_XDECREF(key->text);
-    *key = (struct key){bytes, Py_NewRef(text)};
+    *key = (struct key){.bytes = bytes, .text = Py_NewRef(text)};
     return key->text;
 }
 

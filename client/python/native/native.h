@@ -30,12 +30,22 @@ static inline PyObject *call_with(PyObject *function, PyObject *argument)
     return PyObject_CallFunctionObjArgs(function, argument, NULL);
 }
 
+/* Fills a place in a new list. It takes `item`, and if that is NULL it clears the list. */
+static inline void list_put(PyObject **list, size_t at, PyObject *item)
+{
+    if (!item || PyList_SetItem(*list, (Py_ssize_t)at, item) < 0)
+        Py_CLEAR(*list);
+}
+
 /* The last step of a type's `dealloc`. */
 static inline void free_object(PyObject *object)
 {
     OWNED PyObject *type = (PyObject *)Py_TYPE(object);
     ((freefunc)PyType_GetSlot((PyTypeObject *)type, Py_tp_free))(object);
 }
+
+/* Python runs signal handlers only between waits, so no wait is longer than this. */
+#define WAIT_SECONDS 0.05
 
 #define WITHOUT_GIL(statement)                        \
     do {                                              \
@@ -48,6 +58,9 @@ static inline void free_object(PyObject *object)
 
 /* Raises the feedline.Error of that status, and returns NULL. */
 PyObject *errors_raise(const feedline_error *error);
+
+/* None if the status is FEEDLINE_OK, and otherwise the same. */
+PyObject *errors_check(feedline_status status, const feedline_error *error);
 
 /* Moves the exception in progress into `error`, and returns its status. */
 feedline_status errors_catch(feedline_error *error);

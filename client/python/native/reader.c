@@ -4,11 +4,9 @@
 #include <structmember.h>
 #include <unistd.h>
 
-/* Python runs signal handlers only between waits, so no wait is longer than this. */
-static const double WAIT_SECONDS = 0.05;
 enum { TURN_POLL_MICROSECONDS = 200 };
 
-static const feedline_error closed = {FEEDLINE_CANCELLED, "the loader is closed"};
+static const feedline_error closed = {.status = FEEDLINE_CANCELLED, .message = "the loader is closed"};
 
 struct reader {
     PyObject base;
@@ -124,8 +122,9 @@ static PyObject *pass_next(PyObject *self)
             status = fetch(reader, &element, &error);
         } else {
             status = FEEDLINE_INVALID;
-            error = (feedline_error){status, "this iterator is out of date: since it was made, the loader "
-                                             "has begun another pass or been moved to another position"};
+            error = (feedline_error){.status = status,
+                                     .message = "this iterator is out of date: since it was made, the loader "
+                                                "has begun another pass or been moved to another position"};
         }
         end_turn(reader);
         if (!pause_after(reader, status))
@@ -169,6 +168,11 @@ PyType_Spec pass_spec = {
 
 /* ---- Reader ---- */
 
+static PyObject *count_or_none(uint64_t count)
+{
+    return count == FEEDLINE_UNKNOWN ? Py_NewRef(Py_None) : PyLong_FromUnsignedLongLong(count);
+}
+
 static PyObject *reader_begin_pass(PyObject *self, PyObject *keeper)
 {
     struct reader *reader = (struct reader *)self;
@@ -200,7 +204,7 @@ static PyObject *reader_length(PyObject *self, PyObject *unused)
         reader->failure = (int)status;
         return raise_after_notes(reader, &error);
     }
-    return length == FEEDLINE_UNKNOWN ? Py_NewRef(Py_None) : PyLong_FromUnsignedLongLong(length);
+    return count_or_none(length);
 }
 
 /* Ends the turn of a call that changes the position. */
@@ -266,11 +270,9 @@ static PyObject *reader_stats(PyObject *self, PyObject *unused)
     feedline_stats *stats = &reader->last_stats;
     if (reader->loader)
         feedline_loader_stats(reader->loader, stats);
-    PyObject *length =
-        stats->length == FEEDLINE_UNKNOWN ? Py_NewRef(Py_None) : PyLong_FromUnsignedLongLong(stats->length);
     return Py_BuildValue("KKKKKKddKNKK", stats->epoch, stats->elements, stats->samples, stats->bytes,
                          stats->skipped, stats->dropped, stats->elapsed, stats->waited, stats->position,
-                         length, stats->files_indexed, stats->files);
+                         count_or_none(stats->length), stats->files_indexed, stats->files);
 }
 
 static PyObject *list_parts(feedline_loader *loader)
@@ -281,13 +283,10 @@ static PyObject *list_parts(feedline_loader *loader)
         return PyErr_NoMemory();
     feedline_loader_parts(loader, parts, count);
     PyObject *list = PyList_New((Py_ssize_t)count);
-    for (size_t i = 0; list && i < count; i++) {
-        PyObject *tokens = parts[i].tokens == FEEDLINE_UNKNOWN ? Py_NewRef(Py_None)
-                                                               : PyLong_FromUnsignedLongLong(parts[i].tokens);
-        PyObject *part = Py_BuildValue("zKNd", parts[i].name, parts[i].samples, tokens, parts[i].passes);
-        if (!part || PyList_SetItem(list, (Py_ssize_t)i, part) < 0)
-            Py_CLEAR(list);
-    }
+    for (size_t i = 0; list && i < count; i++)
+        list_put(&list, i,
+                 Py_BuildValue("zKNd", parts[i].name, parts[i].samples, count_or_none(parts[i].tokens),
+                               parts[i].passes));
     PyMem_Free(parts);
     return list;
 }
@@ -358,8 +357,10 @@ static PyObject *reader_new(PyTypeObject *type, PyObject *arguments, PyObject *k
     struct reader *reader = (struct reader *)self;
     if (!reader)
         return NULL;
-    reader->output = (struct output){Py_NewRef(convert), Py_NewRef(convert_bfloat16), Py_NewRef(rebuild)};
-    reader->output.is_unstacked = PyDict_GetItemString(options, "unstacked") == Py_True;
+    reader->output = (struct output){.convert = Py_NewRef(convert),
+                                     .convert_bfloat16 = Py_NewRef(convert_bfloat16),
+                                     .rebuild = Py_NewRef(rebuild),
+                                     .is_unstacked = PyDict_GetItemString(options, "unstacked") == Py_True};
     reader->report = Py_NewRef(report);
     reader->pid = getpid();
     reader->left = take;

@@ -1,9 +1,6 @@
 /* save_snapshot runs a feedline_snapshot to its end. */
 #include "native.h"
 
-/* Python runs signal handlers only between waits. */
-static const double WAIT_SECONDS = 0.05;
-
 struct saving {
     feedline_snapshot_options options;
     feedline_snapshot *snapshot;

@@ -167,14 +167,10 @@ static feedline_status operator_apply(void *state, feedline_sample *sample, feed
 
 static PyObject *list_inputs(struct python_step *step, feedline_sample **samples, size_t count)
 {
-    OWNED PyObject *inputs = PyList_New((Py_ssize_t)count);
-    for (size_t at = 0; inputs && at < count; at++) {
-        PyObject *fields = inputs_of(step, samples[at]);
-        if (!fields)
-            return NULL;
-        PyList_SetItem(inputs, (Py_ssize_t)at, fields);
-    }
-    return Py_XNewRef(inputs);
+    PyObject *inputs = PyList_New((Py_ssize_t)count);
+    for (size_t at = 0; inputs && at < count; at++)
+        list_put(&inputs, at, inputs_of(step, samples[at]));
+    return inputs;
 }
 
 static PyObject *call_window(struct python_step *step, feedline_sample **samples, size_t count, uint64_t key)
@@ -298,7 +294,8 @@ static bool fill_definition(struct definition *made, PyObject *sources, PyObject
             return false;
         made->operator_list[at] = op;
     }
-    made->plugin = (feedline_plugin){FEEDLINE_PLUGIN_ABI, made->source_list, made->operator_list};
+    made->plugin = (feedline_plugin){
+        .abi = FEEDLINE_PLUGIN_ABI, .sources = made->source_list, .operators = made->operator_list};
     return true;
 }
 

@@ -9,12 +9,8 @@ static feedline_status choose(void *state, const char *const *fields, size_t cou
     adopt_thread();
     ENTER_PYTHON;
     OWNED PyObject *names = PyList_New((Py_ssize_t)count);
-    for (size_t at = 0; names && at < count; at++) {
-        PyObject *name = name_to_python(fields[at]);
-        if (!name)
-            return errors_catch(error);
-        PyList_SetItem(names, (Py_ssize_t)at, name);
-    }
+    for (size_t at = 0; names && at < count; at++)
+        list_put(&names, at, name_to_python(fields[at]));
     step->choice = names ? PyObject_CallMethod(step->object, "choose", "O", names) : NULL;
     int streams = 0;
     bool is_chosen =

@@ -31,14 +31,10 @@ static PyObject *texts_to_python(const feedline_tensor *tensor, int axis, size_t
         const uint64_t *offset = &tensor->offsets[(*item)++];
         return text_to_python(tensor->dtype, (const char *)tensor->data + offset[0], offset[1] - offset[0]);
     }
-    OWNED PyObject *list = PyList_New(tensor->shape[axis]);
-    for (Py_ssize_t at = 0; list && at < tensor->shape[axis]; at++) {
-        PyObject *inner = texts_to_python(tensor, axis + 1, item);
-        if (!inner)
-            return NULL;
-        PyList_SetItem(list, at, inner);
-    }
-    return Py_XNewRef(list);
+    PyObject *list = PyList_New(tensor->shape[axis]);
+    for (size_t at = 0; list && at < (size_t)tensor->shape[axis]; at++)
+        list_put(&list, at, texts_to_python(tensor, axis + 1, item));
+    return list;
 }
 
 PyObject *tensor_to_python(const feedline_tensor *tensor, PyObject *owner)
