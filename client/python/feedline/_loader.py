@@ -139,7 +139,8 @@ class Loader(_misuse.NotADataLoader):
         output = "torch" if device is not None and output == "numpy" else output
         from ._values._elements import Collated, Elements  # they import NumPy, which a worker must do late
 
-        last_step = (_pipelines.batch_step(dataset) or {}) if isinstance(dataset, Dataset) else None
+        batch = _pipelines.batch_step(dataset) or {}
+        last_step = batch if isinstance(dataset, Dataset) else None
         self._collated = None if collate_fn is None else Collated(output, collate_fn, last_step)
         callbacks = (self._collated or Elements(output, last_step)).callbacks()
         options["unstacked"] = collate_fn is not None
@@ -147,7 +148,6 @@ class Loader(_misuse.NotADataLoader):
         self._follow: Callable[[Iterator[tuple[Any, bool]]], Iterator[Any]] | None = None  # Accelerate's
         self._is_pool = bool(pool)
         self._late_changes = LateChanges(dataset._pipeline if isinstance(dataset, Dataset) else None)
-        batch = _pipelines.batch_step(dataset) or {}
         self._batch_size, self._tail = batch.get("size"), "drop" if batch.get("drop_remainder") else tail
         # What a pool has handed over is gone for good, and a stream's next element may be hours away.
         self._may_read_ahead = not pool and not _pipelines.is_stream(dataset)

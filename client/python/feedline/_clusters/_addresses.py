@@ -26,12 +26,8 @@ def _interfaces() -> Iterator[tuple[str, str]]:
     with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as probe:
         for _, name in socket.if_nameindex():
             with contextlib.suppress(OSError):
-                yield (
-                    name,
-                    socket.inet_ntoa(
-                        fcntl.ioctl(probe, _SIOCGIFADDR, struct.pack("40s", name.encode()))[20:24]
-                    ),
-                )
+                answer = fcntl.ioctl(probe, _SIOCGIFADDR, struct.pack("40s", name.encode()))
+                yield name, socket.inet_ntoa(answer[20:24])
 
 
 def _towards(host: str) -> Iterator[str]:

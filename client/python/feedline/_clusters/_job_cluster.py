@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import Any
 
 from .._errors import Error, UnavailableError, warn
-from .._user_code._code import to_text
+from .._user_code._code import names_file, to_text
 from ..worker._launch import python_command
 from . import _addresses
 from ._group import Group
@@ -44,8 +44,7 @@ def _without_pickles(value: dict[str, Any]) -> dict[str, Any]:
 
 
 def _with_content(value: dict[str, Any]) -> dict[str, Any]:
-    """Other hosts cannot open the file of a large pickle."""
-    if value.keys() >= {"python", "sizes", "file"}:
+    if names_file(value):
         value["zlib"] = to_text(Path(value.pop("file")).read_bytes())
     return value
 

@@ -22,10 +22,11 @@ from _feedline_programs import PROGRAMS
 
 from .._errors import Error
 from .._library import core
+from .._user_code._code import names_file
 from ._addresses import is_loopback
 
 TICKET_FILE = "feedline-ticket"
-_GREETING_SECONDS, _TICKET_SECONDS, _PARTING_SECONDS = 30, 600, 5
+_GREETING_SECONDS, _TICKET_SECONDS, _STOP_SECONDS = 30, 600, 5
 
 
 def keep_alive(connection: Any) -> None:
@@ -63,7 +64,7 @@ class _Pipelines:
             files = contextlib.ExitStack()
 
             def reopen(value: dict[str, Any]) -> dict[str, Any]:
-                if value.keys() >= {"python", "sizes", "file"}:
+                if names_file(value):
                     files.callback(os.close, descriptor := os.open(value["file"], os.O_RDONLY))
                     value["file"] = f"/proc/{os.getpid()}/fd/{descriptor}"
                 return value
@@ -87,7 +88,7 @@ class _Head:
         self._places: set[str] = set()
         self._pipelines = _Pipelines()
         self._members = 1  # the rank that started it counts until it has had time to connect
-        self._deserted = asyncio.Event()
+        self._all_left = asyncio.Event()
         self._keepers: dict[asyncio.StreamWriter, asyncio.Task[bytes]] = {}
 
     async def run(self) -> None:
@@ -96,12 +97,12 @@ class _Head:
         asyncio.get_running_loop().call_later(_TICKET_SECONDS, self._awaited.clear)
         await asyncio.to_thread(sys.stdin.read)
         self._leave()
-        await self._deserted.wait()
+        await self._all_left.wait()
         server.close()
         for keeper in self._keepers:  # first, or their workers would complain of the dispatcher's end
             keeper.write(b"\n")
         if self._keepers:
-            await asyncio.wait(self._keepers.values(), timeout=_PARTING_SECONDS)
+            await asyncio.wait(self._keepers.values(), timeout=_STOP_SECONDS)
         self._cluster.stop()
         os._exit(0)
 
@@ -115,7 +116,7 @@ class _Head:
     def _leave(self) -> None:
         self._members -= 1
         if not self._members:
-            self._deserted.set()
+            self._all_left.set()
 
     async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         faults = OSError, EOFError, ValueError, TypeError, KeyError, RecursionError, asyncio.TimeoutError

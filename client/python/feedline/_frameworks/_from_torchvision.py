@@ -18,8 +18,8 @@ from .._errors import InvalidError
 
 _NativeStep = tuple[str, dict[str, Any]]
 
-_MAKE_TENSORS = {"ToTensor", "ToImage", "PILToTensor"}
-_NEED_TENSORS = {"ToDtype", "ConvertImageDtype", "Normalize", "LinearTransformation", "GaussianNoise"}
+MAKE_TENSORS = {"ToTensor", "ToImage", "PILToTensor"}
+NEED_TENSORS = {"ToDtype", "ConvertImageDtype", "Normalize", "LinearTransformation", "GaussianNoise"}
 # These give the kind of image that they get, so native steps can take over again after them.
 _KEEP_THE_KIND = {
     *("AugMix", "AutoAugment", "CenterCrop", "ColorJitter", "ElasticTransform", "GaussianBlur", "Grayscale"),
@@ -71,8 +71,8 @@ def _keeps_the_kind(transform: Any) -> bool:
 def _expects_a_tensor(transforms: list[Any]) -> bool:
     for transform in transforms:
         is_v1_erasing = _name(transform) == "RandomErasing" and ".v2." not in type(transform).__module__
-        if _name(transform) in _MAKE_TENSORS | _NEED_TENSORS or is_v1_erasing:
-            return _name(transform) not in _MAKE_TENSORS
+        if _name(transform) in MAKE_TENSORS | NEED_TENSORS or is_v1_erasing:
+            return _name(transform) not in MAKE_TENSORS
     return False
 
 

@@ -138,6 +138,11 @@ class Pickle:
             return code | {"zlib": to_text(content)}
 
 
+def names_file(value: Mapping[str, Any]) -> bool:
+    """Whether an object in a pipeline's JSON is a large pickle, which only this host can open."""
+    return value.keys() >= {"python", "sizes", "file"}
+
+
 class Code(Pickle):
     """A step's function or object, with its version and the names that it uses of the user's modules."""
 

@@ -23,6 +23,8 @@ _LIBRARIES = (
     "<frozen ",
 )
 
+SCRIPT_NAMES = ("__main__", "__mp_main__")  # the second under multiprocessing's spawn
+
 claimed: set[str] = set()
 """Top-level packages that count as the user's wherever they lie, such as those of a worker's --import."""
 
@@ -43,7 +45,7 @@ def is_installed(path: str) -> bool:
 @functools.cache
 def can_import(package: str) -> bool:
     """Whether a new process with this one's path would find it. Being in sys.modules does not show that."""
-    return package not in ("__main__", "__mp_main__") and _find_spec(package) is not None
+    return package not in SCRIPT_NAMES and _find_spec(package) is not None
 
 
 def _find_spec(package: str) -> importlib.machinery.ModuleSpec | None:
@@ -180,7 +182,7 @@ def read(name: str, path: str) -> Source | None:
 def on_disk(name: str) -> Source | None:
     """The user's module of that name, as an import would now find it."""
     package, *inner = name.split(".")
-    spec = _find_spec(package) if package not in ("", "__main__", "__mp_main__") else None
+    spec = _find_spec(package) if package not in ("", *SCRIPT_NAMES) else None
     folders = list(spec.submodule_search_locations or ()) if spec else []
     path = (spec.origin if spec and spec.has_location else None) or next(iter(folders), None)
     if not path or not is_users(package, path):

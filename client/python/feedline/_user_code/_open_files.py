@@ -12,6 +12,7 @@ from typing import Any
 from .._errors import MismatchError, NotFoundError
 
 _HEAD_BYTES = 1 << 16
+_OPEN_GIVES = (io.TextIOWrapper, io.BufferedReader, io.BufferedRandom, io.BufferedWriter, io.FileIO)
 
 
 def _identity(descriptor: int) -> tuple[int, int]:
@@ -31,13 +32,7 @@ def reduce(file: Any) -> Any:
     """As `__reduce__`, or NotImplemented for what is no open file."""
     if file is sys.stdout or file is sys.stderr:
         return getattr, (sys, "stdout" if file is sys.stdout else "stderr")
-    if type(file) not in (
-        io.TextIOWrapper,
-        io.BufferedReader,
-        io.BufferedRandom,
-        io.BufferedWriter,
-        io.FileIO,
-    ):
+    if type(file) not in _OPEN_GIVES:
         return NotImplemented
     if file.closed:
         return _closed, ()

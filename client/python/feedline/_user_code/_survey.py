@@ -31,9 +31,8 @@ _MOST_WATCHES, _MOST_OF_A_CLASS, _MOST_GENERATORS = 400, 16, 1000
 _SEARCHES_OF_A_CACHE = 32
 # The rest of the standard library holds no samples, but locks, loggers and connections.
 _DATA_MODULES = ("builtins", "collections", "functools", "types", "argparse")
-_TORCHS_OWN = re.compile(
-    r"^_.*(hook|parameters$|buffers(_set)?$|modules$)"
-)  # each nn.Module has many, all empty
+# Each nn.Module has many of these, all empty.
+_TORCHS_OWN = re.compile(r"^_.*(hook|parameters$|buffers(_set)?$|modules$)")
 _CONTAINERS = (dict, list, set, collections.deque)
 _LRU_CACHE = type(functools.cache(int))
 

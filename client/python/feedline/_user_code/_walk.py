@@ -382,5 +382,5 @@ def _defined(name: str, value: Any) -> Any:
     if not isinstance(value, types.FunctionType):
         return value if "__wrapped__" in members and members.get("__qualname__") == path else None
     if "." in path:  # a method, unless the script put it there
-        return value if value.__globals__.get("__name__") not in ("__main__", "__mp_main__") else None
+        return value if value.__globals__.get("__name__") not in _modules.SCRIPT_NAMES else None
     return value if (value.__module__, value.__qualname__) == (module, path) else None

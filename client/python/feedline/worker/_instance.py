@@ -24,10 +24,7 @@ from . import _imports
 from ._permissions import Permissions
 
 Compute: TypeAlias = Callable[[Any, Any, int, int], Any]
-"""(the code, an argument, the key, the epoch) -> a result that holds only arrays and plain values"""
-
-AGAIN = object()
-"""The call drew from a generator that was not yet known, and so not seeded."""
+"""(the code, an argument, the key, the epoch) -> a result of arrays and plain values, which is never None"""
 
 # The generators that are seeded belong to the whole process, so user code runs on one thread at a time.
 lock = threading.RLock()
@@ -111,7 +108,7 @@ class Instance:
         self._survey = self._code = None
 
     def call(self, argument: Any, key: int, epoch: int, record: int) -> Any:
-        """The result, or AGAIN."""
+        """The result, or None if it must be called again: it drew from a generator that was not seeded."""
         with lock:
             self._imports.activate()
             survey = self._survey or self._load()
@@ -123,8 +120,9 @@ class Instance:
             is_trial = len(self._trials) < self._most_trials
             kept = copy.deepcopy(argument) if is_trial else None
             result = self._call_seeded(survey, argument, key, epoch)
-            if result is AGAIN or (survey.has_set_up and survey.seeders and not self._is_warm):
-                return self._redo(survey)
+            if result is None or (survey.has_set_up and survey.seeders and not self._is_warm):
+                self._prepare_redo(survey)
+                return None
             self._redos = 0
             if is_trial:
                 self._trials.append(_Trial(kept, key, epoch, Walk().digest(result)))
@@ -137,20 +135,20 @@ class Instance:
             result = self._call_with_generators(survey, argument, key, epoch)
         else:
             result = self._compute(self._code, argument, key, epoch)
-        return AGAIN if survey.find_generators() or had_torch != ("torch" in sys.modules) else result
+        return None if survey.find_generators() or had_torch != ("torch" in sys.modules) else result
 
     def _call_with_generators(self, survey: Survey, argument: Any, key: int, epoch: int) -> Any:
         if self._is_warming:
             self._is_warming = False
             self._compute(self._code, argument, key, epoch)
-            return AGAIN
+            return None
         # In a trainer's own process, the code may share its generators with the trainer.
         with contextlib.nullcontext() if _imports.Imports.kept else undone(survey.generators):
             for seed in survey.seeders:
                 seed(key)
             return self._compute(self._code, argument, key, epoch)
 
-    def _redo(self, survey: Survey) -> Any:
+    def _prepare_redo(self, survey: Survey) -> None:
         self._redos += 1
         self._next_check = 0.0
         if self._redos > _MOST_REDOS:
@@ -163,7 +161,6 @@ class Instance:
             # What it sets up on first use, such as a permutation, must not depend on which sample came first.
             self._load()
             self._is_warming = True
-        return AGAIN
 
     # ---- Loading ----
 
@@ -225,6 +222,6 @@ class Instance:
             # Erasing the same patch twice would not show, so another key goes first.
             self._call_seeded(survey, copy.deepcopy(argument), key ^ 1 ^ 1 << 32, epoch)
             again = self._call_seeded(survey, copy.deepcopy(argument), key, epoch)
-            if again is AGAIN or Walk().digest(again) != result:
+            if again is None or Walk().digest(again) != result:
                 return False
         return True

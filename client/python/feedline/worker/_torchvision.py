@@ -7,15 +7,13 @@ from typing import Any
 import numpy as np
 
 from .._errors import Error
+from .._frameworks._from_torchvision import MAKE_TENSORS, NEED_TENSORS
 from .._values import _kinds, _samples
 from .._values._structure import rebuild
 from ._step import Sample
 
 _TAKE_ARRAYS = frozenset({"ToTensor", "ToImage", "ToPILImage"})
-_MAKE_TENSORS = frozenset({"ToTensor", "ToImage", "PILToTensor"})
-_NEED_TENSORS = frozenset(
-    {"ToDtype", "ConvertImageDtype", "Normalize", "RandomErasing", "LinearTransformation", "GaussianNoise"}
-)
+_NEED_TENSORS = NEED_TENSORS | {"RandomErasing"}
 
 
 def _is_from(package: str, value: object) -> bool:
@@ -49,10 +47,10 @@ def apply(transform: Any, call: Callable[[Any], Any], sample: Sample) -> Any:
     if not images:
         images = _find_images(values)
         if not _TAKE_ARRAYS.intersection(names[:1]):
-            wants_tensor = bool(_NEED_TENSORS.intersection(names)) and not _MAKE_TENSORS.intersection(names)
+            wants_tensor = bool(_NEED_TENSORS.intersection(names)) and not MAKE_TENSORS.intersection(names)
             values |= {name: _to_image(name, values[name], wants_tensor) for name in images}
     containers = _samples.containers_of(kinds, lists=False)
-    if any(_is_from("torchvision.transforms.v2", it) for it in steps) and not _is_bare_compose(steps):
+    if any(_is_from("torchvision.transforms.v2", it) for it in steps) and not _has_v1_steps(steps):
         return call(rebuild(values, containers))
     if len(images) > 1:
         raise Error(
@@ -61,8 +59,8 @@ def apply(transform: Any, call: Callable[[Any], Any], sample: Sample) -> Any:
     return rebuild(values | {images[0]: call(values[images[0]])}, containers)
 
 
-def _is_bare_compose(steps: list[Any]) -> bool:
-    """Whether some of them are v1 transforms, which take one image and not a whole sample."""
+def _has_v1_steps(steps: list[Any]) -> bool:
+    """Those take one image and not a whole sample."""
     return any(
         not _is_from("torchvision.transforms.v2", it) and type(it).__name__ != "Compose" for it in steps
     )

@@ -14,7 +14,7 @@ from .._user_code._exceptions import type_names
 from .._values import _kinds, _samples
 from .._values._structure import rebuild
 from . import _torchvision
-from ._instance import AGAIN, Compute, Instance
+from ._instance import Compute, Instance
 from ._permissions import Permissions
 from ._step import Declaration, Operator, Sample, Source, Values, field_type
 from ._values import conform, flatten
@@ -36,7 +36,7 @@ class _UserStep:
     def close(self) -> None:
         self._instance.unload()
 
-    def _declaration(self) -> Declaration:
+    def declare(self) -> Declaration:
         fields = tuple(field_type(name, it["dtype"], it.get("shape", ())) for name, it in self._types.items())
         return Declaration(open_fields=True, fields=fields, versions=self._instance.versions())
 
@@ -78,9 +78,6 @@ class Indexable(_UserStep, Source):
     def _item(self, items: Any, number: int, key: int, epoch: int) -> Sample:
         return self._flat(self._run(items.__getitem__, number))
 
-    def declare(self) -> Declaration:
-        return self._declaration()
-
     def list_shards(self, listing: core.Listing) -> None:
         length = self._settings.get("length")
         listing.add_shard(len(self._instance.code()) if length is None else length)
@@ -92,7 +89,7 @@ class Indexable(_UserStep, Source):
             self._instance.code()
 
     def read(self, shard: int, number: int, key: int, epoch: int) -> Sample:
-        while (sample := self._instance.call(number, key, epoch, number)) is AGAIN:
+        while (sample := self._instance.call(number, key, epoch, number)) is None:
             pass
         return sample  # type: ignore[no-any-return]
 
@@ -112,8 +109,8 @@ class Filter(_UserStep, Operator):
         return Declaration(changes_count=True, versions=self._instance.versions())
 
     def apply(self, sample: Sample, key: int, epoch: int, position: int) -> bool | None:
-        verdict = self._instance.call(sample, key, epoch, position)
-        return None if verdict is AGAIN else verdict
+        verdict: bool | None = self._instance.call(sample, key, epoch, position)
+        return verdict
 
     def _verdict(self, function: Function, sample: Sample, key: int, epoch: int) -> bool:
         return bool(self._run(function.call, _argument(sample), key, epoch))
@@ -134,17 +131,16 @@ class Map(_UserStep, Operator):
         return Function.of(function)
 
     def declare(self) -> Declaration:
-        return self._declaration()._replace(
-            changes_count=self._settings.get("changes_count", False), window=self._settings.get("window", 0)
-        )
+        changes_count, window = self._settings.get("changes_count", False), self._settings.get("window", 0)
+        return super().declare()._replace(changes_count=changes_count, window=window)
 
     def apply(self, sample: Sample, key: int, epoch: int, position: int) -> Sample | None:
-        result = self._instance.call(sample, key, epoch, position)
-        return None if result is AGAIN else result
+        result: Sample | None = self._instance.call(sample, key, epoch, position)
+        return result
 
     def apply_window(self, samples: list[Sample], key: int, epoch: int, position: int) -> list[Sample] | None:
-        result = self._instance.call(samples, key, epoch, position)
-        return None if result is AGAIN else result
+        result: list[Sample] | None = self._instance.call(samples, key, epoch, position)
+        return result
 
     def _row(self, function: Function, sample: Sample, key: int, epoch: int) -> Sample:
         def call(argument: Any) -> Any:
