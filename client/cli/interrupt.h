@@ -4,6 +4,9 @@
 
 #include <stdbool.h>
 
+/* The library's waits do not end on a request, so give them this long at a time. */
+#define INTERRUPT_POLL_SECONDS 0.05
+
 void interrupt_watch(void);
 bool interrupt_requested(void);
 

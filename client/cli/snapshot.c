@@ -10,8 +10,6 @@
 #include "common/base/memory.h"
 #include "common/base/text.h"
 
-#define WAIT_SLICE_SECONDS 0.05
-
 struct snapshot_values {
     struct session session;
     feedline_snapshot_options options;
@@ -68,7 +66,7 @@ static feedline_status write_and_report(feedline_snapshot *snapshot, const char 
     while (status == FEEDLINE_AGAIN && !interrupt_requested()) {
         if (progress_is_due())
             draw(progress_of(snapshot));
-        status = feedline_snapshot_write(snapshot, WAIT_SLICE_SECONDS, error);
+        status = feedline_snapshot_write(snapshot, INTERRUPT_POLL_SECONDS, error);
     }
     progress_erase();
     if (status == FEEDLINE_AGAIN) {

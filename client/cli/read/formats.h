@@ -3,7 +3,7 @@
 
 #include <feedline/client.h>
 
-#include "client/cli/read/output.h"
+#include "client/cli/output.h"
 
 /* An object of nested lists. Floats are the shortest decimals that read back the same; NaN and the
  * infinities are null. */

@@ -7,7 +7,7 @@
 
 struct read_values {
     struct session session;
-    struct read_loop_options reader;
+    struct read_loop_options loop;
     uint64_t rank, world_size;
     int tail, compression;
 };
@@ -16,15 +16,15 @@ struct read_values {
 #define OPTION(member) SESSION_AT(options.member)
 
 static const struct flag read_flags[] = {
-    {"format", FLAG_CHOICE, AT(reader.format), "summary|jsonl|digest",
+    {"format", FLAG_CHOICE, AT(loop.format), "summary|jsonl|digest",
      "fields, counts and rate; an object for each element; or a hash for each (default summary)"},
     SESSION_SEED_FLAG,
     {"epoch", FLAG_NUMBER, OPTION(epoch), "N", "the first epoch (default 0)", 0, INT64_MAX / 2},
     {"epochs", FLAG_NUMBER, OPTION(epochs), "N", "how many epochs (default 1)", 1, INT64_MAX / 2},
-    {"take", FLAG_NUMBER, AT(reader.take), "N", "stop after this many elements"},
-    {"checkpoint", FLAG_TEXT, AT(reader.checkpoint), "FILE",
+    {"take", FLAG_NUMBER, AT(loop.take), "N", "stop after this many elements"},
+    {"checkpoint", FLAG_TEXT, AT(loop.checkpoint), "FILE",
      "resume from it if it exists; replace it on a clean stop, SIGINT or SIGTERM"},
-    {"remix", FLAG_SWITCH, AT(reader.remix), NULL,
+    {"remix", FLAG_SWITCH, AT(loop.remix), NULL,
      "let a mix have other weights, parts or samples than the checkpoint's"},
     {"rank", FLAG_NUMBER, AT(rank), "R", "in step s, get element s*W + R (default 0)", 0, LIMIT_WORLD_SIZE},
     {"world-size", FLAG_NUMBER, AT(world_size), "W", "how many ranks there are (default 1)", 1,
@@ -35,7 +35,7 @@ static const struct flag read_flags[] = {
     {"job", FLAG_TEXT, OPTION(job), "NAME", "names the job"},
     {"pool", FLAG_SWITCH, OPTION(pool), NULL,
      "share each epoch with the named job's other readers, first come, first served"},
-    {"step-time", FLAG_SECONDS, AT(reader.step_time), "S",
+    {"step-time", FLAG_SECONDS, AT(loop.step_time), "S",
      "flush and pause after each element, as a trainer would"},
     SESSION_DATASET_FLAG,
     SESSION_WORKERS_FLAG,
@@ -65,16 +65,16 @@ const struct command read_command = {
 
 int read_main(int argc, char **argv)
 {
-    struct read_values values = {SESSION_DEFAULTS, .reader.take = UINT64_MAX, .world_size = 1};
+    struct read_values values = {SESSION_DEFAULTS, .loop.take = UINT64_MAX, .world_size = 1};
     feedline_loader_options *options = &values.session.options;
     options->epochs = 1;
     options->keep_alive = 30;
     struct invocation invocation = flags_parse(&read_command, argc, argv, &values);
     if (values.rank >= values.world_size)
         flags_refuse(&read_command, "--rank counts from 0, and must be less than --world-size");
-    if (options->pool && values.reader.checkpoint)
+    if (options->pool && values.loop.checkpoint)
         flags_refuse(&read_command, "a --pool has no --checkpoint: the dispatcher keeps its progress");
-    if (values.reader.remix && !values.reader.checkpoint)
+    if (values.loop.remix && !values.loop.checkpoint)
         flags_refuse(&read_command, "--remix needs a --checkpoint to go on from");
     options->rank = (uint32_t)values.rank;
     options->world_size = (uint32_t)values.world_size;
@@ -85,7 +85,7 @@ int read_main(int argc, char **argv)
     feedline_error error;
     feedline_status status = session_open(&values.session, &read_command, &invocation, &error);
     if (status == FEEDLINE_OK)
-        status = read_loop_run(options, &values.reader, &error);
+        status = read_loop_run(options, &values.loop, &error);
     int exit_code = command_finish(status, &error);
     session_close(&values.session);
     interrupt_pass_on();

@@ -7,12 +7,11 @@
 #include "client/cli/progress.h"
 #include "client/cli/read/checkpoint_file.h"
 #include "client/cli/read/formats.h"
-#include "client/cli/read/summary.h"
+#include "client/cli/summary.h"
 #include "common/base/limits.h"
 #include "common/base/log.h"
 #include "common/base/text.h"
 
-#define WAIT_SLICE_SECONDS 0.05
 #define FLUSH_BYTES (64 * KIB)
 
 struct read_loop {
@@ -50,10 +49,10 @@ static feedline_status flush(struct read_loop *loop, feedline_error *error)
 static feedline_status next(struct read_loop *loop, feedline_element **element, feedline_error *error)
 {
     for (bool waits = false; !interrupt_requested(); waits = true) {
-        if (loop->options->format == READER_SUMMARY && progress_is_due())
+        if (loop->options->format == FORMAT_SUMMARY && progress_is_due())
             progress_draw_loader(loop->loader);
         feedline_status status =
-            feedline_loader_next(loop->loader, waits ? WAIT_SLICE_SECONDS : 0, element, error);
+            feedline_loader_next(loop->loader, waits ? INTERRUPT_POLL_SECONDS : 0, element, error);
         if (status != FEEDLINE_AGAIN)
             return status;
         TRY(output_flush(&loop->output, error));
@@ -63,9 +62,9 @@ static feedline_status next(struct read_loop *loop, feedline_element **element, 
 
 static feedline_status consume(struct read_loop *loop, feedline_element *element, feedline_error *error)
 {
-    if (loop->options->format == READER_JSONL)
+    if (loop->options->format == FORMAT_JSONL)
         jsonl_write(&loop->output, element);
-    else if (loop->options->format == READER_DIGEST)
+    else if (loop->options->format == FORMAT_DIGEST)
         digest_write(&loop->output, element);
     else
         summary_add(&loop->summary, element);
@@ -134,7 +133,7 @@ static feedline_status read_and_report(struct read_loop *loop, uint64_t end_epoc
     feedline_status flushed = unless_cancelled(flush(loop, status ? &later : error));
     TRY(status ?: flushed);
     TRY(save(loop, error));
-    if (loop->options->format != READER_SUMMARY)
+    if (loop->options->format != FORMAT_SUMMARY)
         return FEEDLINE_OK;
     summary_write(&loop->summary, &stats, &loop->output);
     return unless_cancelled(output_flush(&loop->output, error));
@@ -152,7 +151,7 @@ feedline_status read_loop_run(const feedline_loader_options *loader_options,
     TRY(feedline_loader_open(loader_options, &loop.loader, error));
     feedline_status status = read_and_report(&loop, loader_options->epoch + loader_options->epochs, error);
     /* Closing would tell a pool that the last element was used. Left open, it goes to another reader. */
-    if (loader_options->pool && loop.output.failed && options->format != READER_SUMMARY)
+    if (loader_options->pool && loop.output.failed && options->format != FORMAT_SUMMARY)
         abandoned = loop.loader;
     else
         feedline_loader_close(loop.loader);

@@ -5,7 +5,7 @@
 
 #include "common/base/error.h"
 
-enum reader_format { READER_SUMMARY, READER_JSONL, READER_DIGEST };
+enum read_format { FORMAT_SUMMARY, FORMAT_JSONL, FORMAT_DIGEST };
 
 struct read_loop_options {
     int format;

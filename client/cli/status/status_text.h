@@ -1,7 +1,7 @@
 /* A dispatcher's status, for people at a terminal. */
 #pragma once
 
-#include "client/cli/read/output.h"
+#include "client/cli/output.h"
 #include "common/base/json.h"
 
 void status_write(const json_t *status, struct stdout_buffer *output);

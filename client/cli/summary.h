@@ -1,9 +1,9 @@
-/* What `read` saw, for people. A summary is ready when zeroed. */
+/* The fields and amounts that a command has read, for people. A summary is ready when zeroed. */
 #pragma once
 
 #include <feedline/client.h>
 
-#include "client/cli/read/output.h"
+#include "client/cli/output.h"
 
 struct field_summary {
     struct seen_field *fields;

@@ -1,4 +1,4 @@
-#include "client/cli/read/output.h"
+#include "client/cli/output.h"
 
 #include <errno.h>
 #include <poll.h>

@@ -1,4 +1,4 @@
-#include "client/cli/read/summary.h"
+#include "client/cli/summary.h"
 
 #include <inttypes.h>
 #include <uthash.h>
