@@ -1,6 +1,7 @@
 #include "worker/media/container/container.h"
 
 #include "common/base/limits.h"
+#include "worker/media/byte_order.h"
 #include "worker/media/container/matroska.h"
 
 enum { HEAD_BYTES = 16 };
@@ -20,14 +21,6 @@ static struct head head_at(struct media_file *file, uint64_t offset)
 static bool has(const struct head *head, size_t at, const char *text)
 {
     return memcmp(head->bytes + at, text, strlen(text)) == 0;
-}
-
-static uint64_t number(const struct head *head, size_t at, size_t size, bool big_endian)
-{
-    uint64_t value = 0;
-    for (size_t i = 0; i < size; i++)
-        value = value << 8 | head->bytes[at + (big_endian ? i : size - 1 - i)];
-    return value;
 }
 
 feedline_status container_cut_off(const struct media_file *file, uint64_t expected, feedline_error *error)
@@ -54,18 +47,16 @@ static bool is_placeholder(uint64_t size)
 static feedline_status check_chunks(struct media_file *file, feedline_error *error)
 {
     struct head first = head_at(file, 0);
-    bool big_endian = has(&first, 0, "RIFX") || has(&first, 0, "FORM");
+    bool is_big_endian = has(&first, 0, "RIFX") || has(&first, 0, "FORM");
     uint64_t wide_size = 0;
     for (uint64_t at = 12;;) {
         TRY(check_reaches(file, at, 8, error));
         struct head chunk = head_at(file, at);
-        uint64_t size = number(&chunk, 4, 4, big_endian);
+        uint64_t size = (is_big_endian ? big_endian : little_endian)(chunk.bytes + 4, 4);
         if (has(&chunk, 0, "data") || has(&chunk, 0, "SSND"))
             return check_reaches(file, at + 8, is_placeholder(size) ? wide_size : size, error);
-        if (has(&chunk, 0, "ds64")) {
-            struct head sizes = head_at(file, at + 8);
-            wide_size = number(&sizes, 8, 8, false);
-        }
+        if (has(&chunk, 0, "ds64"))
+            wide_size = little_endian(head_at(file, at + 16).bytes, 8);
         if (chunk.bytes[0] < ' ') /* no chunk's name: libsndfile may yet make sense of it */
             return FEEDLINE_OK;
         at += 8 + size + size % 2;
@@ -101,8 +92,8 @@ static feedline_status check_mp4(struct media_file *file, feedline_error *error)
 {
     for (uint64_t at = 0, size; at < file->size; at += MIN(size, file->size)) {
         struct head box = head_at(file, at);
-        size = number(&box, 0, 4, true);
-        size = size == 1 ? number(&box, 8, 8, true) : size;
+        size = big_endian(box.bytes, 4);
+        size = size == 1 ? big_endian(box.bytes + 8, 8) : size;
         if (size < 8)
             break;
         if (has(&box, 4, "moov") || has(&box, 4, "moof") || has(&box, 4, "mdat"))

@@ -1,6 +1,6 @@
 #include "worker/media/container/matroska.h"
 
-#include <endian.h>
+#include "worker/media/byte_order.h"
 
 enum {
     ID_SEGMENT = 0x18538067,
@@ -26,11 +26,8 @@ static uint64_t read_number(struct media_file *file, uint64_t *at, int *length)
     memset(bytes, 0xFF, sizeof bytes);
     media_file_read_at(file, *at, sizeof bytes, bytes);
     *length = bytes[0] ? __builtin_clz(bytes[0]) - 23 : 0;
-    uint64_t value = 0;
-    for (int i = 0; i < *length; i++)
-        value = value << 8 | bytes[i];
     *at += (uint64_t)*length;
-    return value;
+    return big_endian(bytes, (size_t)*length);
 }
 
 static struct ebml_element element_at(struct media_file *file, uint64_t at)
@@ -61,18 +58,18 @@ uint64_t matroska_size(struct media_file *file)
 
 static double read_float(struct media_file *file, const struct ebml_element *element)
 {
-    uint64_t bits = 0;
-    media_file_read_at(file, element->start, sizeof bits, &bits);
+    uint8_t bytes[sizeof(double)] = {0};
+    media_file_read_at(file, element->start, sizeof bytes, bytes);
     union {
-        uint64_t wide_bits;
-        double wide;
-        uint32_t narrow_bits;
-        float narrow;
-    } number = {.wide_bits = be64toh(bits)};
-    if (element->end - element->start == sizeof number.wide)
-        return number.wide;
-    number.narrow_bits = (uint32_t)(number.wide_bits >> 32);
-    return element->end - element->start == sizeof number.narrow ? number.narrow : 0;
+        uint64_t bits;
+        double value;
+    } wide = {.bits = big_endian(bytes, sizeof wide)};
+    union {
+        uint32_t bits;
+        float value;
+    } narrow = {.bits = (uint32_t)big_endian(bytes, sizeof narrow)};
+    uint64_t size = element->end - element->start;
+    return size == sizeof wide ? wide.value : size == sizeof narrow ? narrow.value : 0;
 }
 
 struct matroska_pose matroska_pose(struct media_file *file, size_t track)

@@ -1,6 +1,7 @@
 #include "worker/media/image/exif.h"
 
 #include "common/base/memory.h"
+#include "worker/media/byte_order.h"
 
 enum { ORIENTATION_TAG = 0x0112, ENTRY_SIZE = 12, TYPE_LONG = 4 };
 
@@ -12,10 +13,9 @@ struct tiff {
 /* 0 if it lies outside the data. */
 static uint32_t read_number(struct tiff tiff, uint64_t at, size_t size)
 {
-    uint32_t number = 0;
-    for (size_t i = 0; at + size <= tiff.size && i < size; i++)
-        number = number << 8 | tiff.data[at + (tiff.data[0] == 'M' ? i : size - 1 - i)];
-    return number;
+    if (at + size > tiff.size)
+        return 0;
+    return (uint32_t)(tiff.data[0] == 'M' ? big_endian : little_endian)(tiff.data + at, size);
 }
 
 static uint32_t find_orientation(struct tiff tiff)

@@ -1,4 +1,5 @@
 /* BMP: with a palette, perhaps in runs, or with 16, 24 or 32 bits a pixel. */
+#include "worker/media/byte_order.h"
 #include "worker/media/image/codec.h"
 
 enum { INFO_AT = 14, CORE_INFO_SIZE = 12, PLAIN_INFO_SIZE = 40, MASKS_AT = INFO_AT + PLAIN_INFO_SIZE };
@@ -16,14 +17,6 @@ struct bmp_header {
 static feedline_status ends_early(feedline_error *error)
 {
     return FAIL(error, FEEDLINE_BAD_RECORD, "BMP data ends early");
-}
-
-static uint32_t little_endian(const uint8_t *bytes, size_t size)
-{
-    uint32_t number = 0;
-    while (size--)
-        number = number << 8 | bytes[size];
-    return number;
 }
 
 static bool is_supported(const struct bmp_header *header)
