@@ -32,6 +32,11 @@ def _schema(kind: str | list[str], **keywords: Any) -> Schema:
     return {"type": kind} | {keyword: value for keyword, value in keywords.items() if value is not None}
 
 
+def _as_function(convert: str) -> str:
+    """The function that does what a `convert` spells out."""
+    return convert.removesuffix("({})") if convert.endswith("({})") else f"lambda it: {convert.format('it')}"
+
+
 def integer(least: int | None = None, most: int | None = None) -> Type:
     return Type(_schema("integer", minimum=least, maximum=most), "int", c="integer")
 
@@ -64,9 +69,7 @@ def dtype(*names: str) -> Type:
 
 def list_of(item: Type, least: int | None = None, most: int | None = None, *, unique: bool = False) -> Type:
     schema = _schema("array", items=item.schema, minItems=least, maxItems=most, uniqueItems=unique or None)
-    convert = (
-        "{}" if item.convert == "{}" else f"_settings.each({{}}, lambda it: {item.convert.format('it')})"
-    )
+    convert = "{}" if item.convert == "{}" else f"_settings.each({{}}, {_as_function(item.convert)})"
     c = f"{item.c}s" if item.c in ("integer", "number", "text") else "json"
     return Type(schema, f"Sequence[{item.python}]", convert, c, item.path)
 
@@ -115,7 +118,7 @@ def by_name(value: Type, least: int | None = None, most: int | None = 16384) -> 
         minProperties=least,
         maxProperties=most,
     )
-    each = "" if value.convert == "{}" else f", lambda it: {value.convert.format('it')}"
+    each = "" if value.convert == "{}" else f", {_as_function(value.convert)}"
     annotation = f"Mapping[str, {value.python}] | Mapping[int, {value.python}]"
     return Type(schema, annotation, f"_settings.by_name({{}}{each})", path=value.path)
 
@@ -134,6 +137,7 @@ EXACT_NUMBER = replace(number(), c="json")  # a double would round large integer
 NAME = text(1, 1024).named("name").in_python("Name", "_settings.name({})")
 NAMES = list_of(NAME, 1, 16384, unique=True).named("names")
 NAME_OR_NAMES = either(NAME, NAMES)
+NAME_LIST = NAMES.in_python("Name | Iterable[Name]", "_settings.names({})")  # only Python takes a lone name
 POSITION = integer(0, 1 << 62).named("position")
 LENGTH = integer(1, 1 << 27).named("length")
 WINDOW = integer(1, 1 << 20).named("window")

@@ -1,16 +1,6 @@
 """Keeps some fields and drops the rest."""
 
 from .. import Role, Setting, Step
-from ..types import NAMES
+from ..types import NAME_LIST
 
-STEP = Step(
-    Role.MAPS,
-    [
-        Setting(
-            "fields",
-            NAMES.in_python("Name | Iterable[Name]", "_settings.names({})"),
-            "The fields to keep.",
-            required=True,
-        )
-    ],
-)
+STEP = Step(Role.MAPS, [Setting("fields", NAME_LIST, "The fields to keep.", required=True)])

@@ -3,8 +3,11 @@
 Strings, bytes and ragged fields become lists.
 """
 
+from dataclasses import replace
+
 from .. import Role, Setting, Step, Trait
-from ..types import FLAG, ITEM, LENGTH, NAMES, by_name, either, integer, number
+from ..types import FLAG, LENGTH, NAME_LIST, by_name, either, integer, number
+from . import PAD
 
 STEP = Step(
     Role.BATCHES,
@@ -13,11 +16,7 @@ STEP = Step(
         Setting(
             "drop_remainder", FLAG, "Whether to drop an epoch's last step if it is not full.", default=False
         ),
-        Setting(
-            "pad",
-            by_name(ITEM),
-            "The fields to pad to the batch's longest, each with the value to pad it with.",
-        ),
+        replace(PAD, may_change=False),  # the whole step may
         Setting(
             "pad_to",
             either(LENGTH, by_name(LENGTH, most=None)),
@@ -30,7 +29,7 @@ STEP = Step(
         ),
         Setting(
             "jagged",
-            NAMES.in_python("Name | Iterable[Name]", "_settings.names({})"),
+            NAME_LIST,
             "Fields that each arrive as all their values end to end, with `FIELD.offsets`: where each "
             "sample's begin, and then their number.",
         ),

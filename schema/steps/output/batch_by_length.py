@@ -11,18 +11,14 @@ number of ranks, [until the epoch's last steps](guarantees.md#ranks). A checkpoi
 """
 
 from .. import Role, Setting, Step, Trait
-from ..types import NAME, WINDOW, number
+from ..sequence import MEASURED_FIELD
+from ..types import WINDOW, number
 from . import PAD
 
 STEP = Step(
     Role.BATCHES,
     [
-        Setting(
-            "field",
-            NAME,
-            "The field whose length counts, as for `filter`; or a single number, such as a duration.",
-            required=True,
-        ),
+        MEASURED_FIELD,
         Setting(
             "budget",
             number(above=0),

@@ -10,18 +10,13 @@ groups.
 """
 
 from .. import Role, Setting, Step, Trait
-from ..types import NAME, integer
-from . import WINDOW
+from ..types import integer
+from . import MEASURED_FIELD, WINDOW
 
 STEP = Step(
     Role.MAPS,
     [
-        Setting(
-            "field",
-            NAME,
-            "The field whose length counts, as for `filter`; or a single number, such as a duration.",
-            required=True,
-        ),
+        MEASURED_FIELD,
         Setting(
             "group",
             integer(1, 1 << 20),

@@ -45,7 +45,7 @@ class _Operators(Generic[Chained]):
         return self.apply("batch", **{
             "size": size,
             "drop_remainder": drop_remainder,
-            "pad": _settings.by_name(pad, lambda it: _settings.item(it)),
+            "pad": _settings.by_name(pad, _settings.item),
             "pad_to": _settings.by_name(pad_to),
             "max_wait": max_wait,
             "jagged": _settings.names(jagged),
@@ -73,7 +73,7 @@ class _Operators(Generic[Chained]):
         return self.apply("batch_by_key", **{
             "field": _settings.name(field),
             "size": size,
-            "pad": _settings.by_name(pad, lambda it: _settings.item(it)),
+            "pad": _settings.by_name(pad, _settings.item),
             "window": window,
         })
 
@@ -100,7 +100,7 @@ class _Operators(Generic[Chained]):
         return self.apply("batch_by_length", **{
             "field": _settings.name(field),
             "budget": budget,
-            "pad": _settings.by_name(pad, lambda it: _settings.item(it)),
+            "pad": _settings.by_name(pad, _settings.item),
             "window": window,
         })
 
@@ -118,7 +118,7 @@ class _Operators(Generic[Chained]):
             dtype: Its new dtype.
         """
         return self.apply("cast", **{
-            "field": _settings.each(field, lambda it: _settings.name(it)),
+            "field": _settings.each(field, _settings.name),
             "dtype": _settings.dtype(dtype),
         })
 
@@ -147,10 +147,10 @@ class _Operators(Generic[Chained]):
         return self.apply("center_crop", **{
             "field": _settings.name(field),
             "size": size,
-            "images": _settings.each(images, lambda it: _settings.name(it)),
-            "masks": _settings.each(masks, lambda it: _settings.name(it)),
-            "boxes": _settings.each(boxes, lambda it: _settings.name(it)),
-            "box_fields": _settings.each(box_fields, lambda it: _settings.name(it)),
+            "images": _settings.each(images, _settings.name),
+            "masks": _settings.each(masks, _settings.name),
+            "boxes": _settings.each(boxes, _settings.name),
+            "box_fields": _settings.each(box_fields, _settings.name),
             "mask_fill": mask_fill,
         })
 
@@ -346,7 +346,7 @@ class _Operators(Generic[Chained]):
             buckets: The number of buckets.
         """
         return self.apply("hash", **{
-            "field": _settings.each(field, lambda it: _settings.name(it)),
+            "field": _settings.each(field, _settings.name),
             "buckets": buckets,
         })
 
@@ -383,7 +383,7 @@ class _Operators(Generic[Chained]):
             default: The number for a value that is not there. Without it, such a value is a bad record.
         """
         return self.apply("lookup", **{
-            "field": _settings.each(field, lambda it: _settings.name(it)),
+            "field": _settings.each(field, _settings.name),
             "vocabulary": vocabulary,
             "default": default,
         })
@@ -469,7 +469,7 @@ class _Operators(Generic[Chained]):
             shuffle: Whether to mix each window's rows.
         """
         return self.apply("pack", **{
-            "field": _settings.each(field, lambda it: _settings.name(it)),
+            "field": _settings.each(field, _settings.name),
             "length": length,
             "window": window,
             "whole": whole,
@@ -570,10 +570,10 @@ class _Operators(Generic[Chained]):
             "field": _settings.name(field),
             "size": size,
             "padding": padding,
-            "images": _settings.each(images, lambda it: _settings.name(it)),
-            "masks": _settings.each(masks, lambda it: _settings.name(it)),
-            "boxes": _settings.each(boxes, lambda it: _settings.name(it)),
-            "box_fields": _settings.each(box_fields, lambda it: _settings.name(it)),
+            "images": _settings.each(images, _settings.name),
+            "masks": _settings.each(masks, _settings.name),
+            "boxes": _settings.each(boxes, _settings.name),
+            "box_fields": _settings.each(box_fields, _settings.name),
             "mask_fill": mask_fill,
         })
 
@@ -625,10 +625,10 @@ class _Operators(Generic[Chained]):
         return self.apply("random_flip", **{
             "field": _settings.name(field),
             "probability": probability,
-            "images": _settings.each(images, lambda it: _settings.name(it)),
-            "masks": _settings.each(masks, lambda it: _settings.name(it)),
-            "boxes": _settings.each(boxes, lambda it: _settings.name(it)),
-            "box_fields": _settings.each(box_fields, lambda it: _settings.name(it)),
+            "images": _settings.each(images, _settings.name),
+            "masks": _settings.each(masks, _settings.name),
+            "boxes": _settings.each(boxes, _settings.name),
+            "box_fields": _settings.each(box_fields, _settings.name),
         })
 
     def random_grayscale(
@@ -679,10 +679,10 @@ class _Operators(Generic[Chained]):
             "scale": scale,
             "ratio": ratio,
             "interpolation": interpolation,
-            "images": _settings.each(images, lambda it: _settings.name(it)),
-            "masks": _settings.each(masks, lambda it: _settings.name(it)),
-            "boxes": _settings.each(boxes, lambda it: _settings.name(it)),
-            "box_fields": _settings.each(box_fields, lambda it: _settings.name(it)),
+            "images": _settings.each(images, _settings.name),
+            "masks": _settings.each(masks, _settings.name),
+            "boxes": _settings.each(boxes, _settings.name),
+            "box_fields": _settings.each(box_fields, _settings.name),
         })
 
     def random_solarize(
@@ -716,7 +716,7 @@ class _Operators(Generic[Chained]):
             fields: From old names to new.
         """
         return self.apply("rename", **{
-            "fields": _settings.by_name(fields, lambda it: _settings.name(it)),
+            "fields": _settings.by_name(fields, _settings.name),
         })
 
     def resample(
@@ -762,10 +762,10 @@ class _Operators(Generic[Chained]):
             "field": _settings.name(field),
             "size": size,
             "interpolation": interpolation,
-            "images": _settings.each(images, lambda it: _settings.name(it)),
-            "masks": _settings.each(masks, lambda it: _settings.name(it)),
-            "boxes": _settings.each(boxes, lambda it: _settings.name(it)),
-            "box_fields": _settings.each(box_fields, lambda it: _settings.name(it)),
+            "images": _settings.each(images, _settings.name),
+            "masks": _settings.each(masks, _settings.name),
+            "boxes": _settings.each(boxes, _settings.name),
+            "box_fields": _settings.each(box_fields, _settings.name),
         })
 
     def select(
@@ -886,6 +886,6 @@ class _Operators(Generic[Chained]):
             length: The most to keep, along an array's first dimension.
         """
         return self.apply("truncate", **{
-            "field": _settings.each(field, lambda it: _settings.name(it)),
+            "field": _settings.each(field, _settings.name),
             "length": length,
         })
