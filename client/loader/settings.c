@@ -15,7 +15,7 @@
 #define DEFAULT_TIMEOUT 60
 #define DEFAULT_PREFETCH (256 * MIB)
 
-static bool may_be_a_plugins(void *context, const char *name, const char *nearest)
+static bool may_be_from_a_plugin(void *context, const char *name, const char *nearest)
 {
     return !nearest;
 }
@@ -23,7 +23,8 @@ static bool may_be_a_plugins(void *context, const char *name, const char *neares
 feedline_status settings_parse_pipeline(const char *text, const char *folder, bool strict,
                                         struct pipeline *pipeline, feedline_error *error)
 {
-    struct pipeline_options options = {.folder = folder, .known_elsewhere = strict ? NULL : may_be_a_plugins};
+    struct pipeline_options options = {.folder = folder,
+                                       .known_elsewhere = strict ? NULL : may_be_from_a_plugin};
     return pipeline_parse(text, &options, pipeline, error);
 }
 

@@ -45,7 +45,7 @@ def advice(libraries: list[str]) -> str:
     )
 
 
-def _become(name: str) -> None:
+def _exec(name: str) -> None:
     if message := missing_libraries(name):
         sys.exit(message)
     for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
@@ -56,12 +56,12 @@ def _become(name: str) -> None:
 def feedline() -> None:
     if os.environ.get("FEEDLINE_PYTHON") != "":
         os.environ["FEEDLINE_PYTHON"] = sys.executable  # for Parquet and Python steps
-    _become("feedline")
+    _exec("feedline")
 
 
 def dispatcher() -> None:
-    _become("feedline-dispatcher")
+    _exec("feedline-dispatcher")
 
 
 def worker() -> None:
-    _become("feedline-worker")
+    _exec("feedline-worker")

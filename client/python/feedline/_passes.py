@@ -11,7 +11,7 @@ from ._stats import PartStats, Stats
 
 # Without a limit, a loop that takes one element from each pass would get the same one for ever.
 _MOST_LOOKS = 3
-_MAY_PASS = (StorageError._status, UnavailableError._status)  # other failures would strike again
+_TRANSIENT = (StorageError._status, UnavailableError._status)  # other failures would strike again
 _COUNTS = ("elements", "samples", "bytes")
 
 
@@ -73,7 +73,7 @@ class Passes:
 
     def begin(self, keeper: object) -> Iterator[Any]:
         """The next pass. It keeps `keeper` alive."""
-        if self._reader.failure in _MAY_PASS and not self._held:
+        if self._reader.failure in _TRANSIENT and not self._held:
             self._forget_failure()
             self.rule_out_look()
         if not self._is_spent:

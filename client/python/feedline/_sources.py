@@ -48,7 +48,7 @@ def mix(
         part_field: Adds a field of this name with the part's number (int64).
     """
     parts = datasets.items() if isinstance(datasets, Mapping) else datasets
-    by, part_field = (None if name is None else _settings.name(name) for name in (by, part_field))
+    by, part_field = _settings.name(by), _settings.name(part_field)
     listed = [_mix_part(part) for part in parts]
     return source("mix", datasets=listed, samples=samples, by=by, part_field=part_field)
 

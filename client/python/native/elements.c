@@ -41,8 +41,8 @@ static PyObject *convert_field(const feedline_field *field, PyObject *owner, con
 
 enum { FEW_FIELDS = 16 };
 
-/* The fields in the order of the first sample's: each one's place, above its index. Free it with PyMem_Free.
- */
+/* The fields in the order of the first sample's: each one's place, above its index. Unless it is `few`, free
+ * it with PyMem_Free. */
 static uint64_t *order_fields(const feedline_element *element, uint64_t few[FEW_FIELDS])
 {
     uint64_t *order = element->num_fields <= FEW_FIELDS ? few : PyMem_New(uint64_t, element->num_fields);

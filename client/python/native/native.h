@@ -59,7 +59,7 @@ static inline void free_object(PyObject *object)
 /* Raises the feedline.Error of that status, and returns NULL. */
 PyObject *errors_raise(const feedline_error *error);
 
-/* None if the status is FEEDLINE_OK, and otherwise the same. */
+/* Returns None for FEEDLINE_OK, and otherwise raises the error. */
 PyObject *errors_check(feedline_status status, const feedline_error *error);
 
 /* Moves the exception in progress into `error`, and returns its status. */
@@ -67,7 +67,7 @@ feedline_status errors_catch(feedline_error *error);
 
 /* ---- digest.c ---- */
 
-/* Call it before the one below. */
+/* Call it once, before `digest_value`. */
 bool digest_prepare(void);
 
 /* digest(value, describers): 64 bits. What is no plain value or container counts as

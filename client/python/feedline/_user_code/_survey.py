@@ -289,14 +289,12 @@ class Survey(Walk):
         return type(value), self._variables(value, vars(value))
 
     def _compound(self, value: Any) -> Any:
-        parts = gc.get_referents(value)
         with contextlib.suppress(TypeError, AttributeError):
             members = object.__getattribute__(value, "__dict__")
             if type(members) is dict and members is not value:
-                return self._instance(value), [
-                    part for part in gc.get_referents(value) if part is not members
-                ]
-        return parts
+                others = [part for part in gc.get_referents(value) if part is not members]
+                return self._instance(value), others
+        return gc.get_referents(value)
 
     def _image(self, image: Any) -> Any:
         is_unread = bool(getattr(image, "tile", None))

@@ -294,28 +294,23 @@ class Walk:
         return self._body(function)
 
     def _body(self, function: types.FunctionType) -> Any:
-        code = function.__code__
+        code, members = function.__code__, function.__globals__
         own = [function.__defaults__, function.__kwdefaults__, self._variables(function, vars(function))]
         cells = self._cells(dict(zip(code.co_freevars, function.__closure__ or (), strict=True)))
-        home = sys.modules.get(function.__globals__.get("__name__", ""))
-        is_at_home = getattr(home, "__dict__", None) is function.__globals__ and _modules.is_users_module(
-            home
-        )
+        home = sys.modules.get(members.get("__name__", ""))
+        is_at_home = getattr(home, "__dict__", None) is members and _modules.is_users_module(home)
         if _modules.is_installed(code.co_filename) and not is_at_home:
             return code.co_name, own, cells
 
         uses = self._uses(code)
         self.assigned.update(uses.assigned)
         for name, level in uses.imports:
-            package = (
-                (function.__globals__.get("__package__") or "").rsplit(".", level - 1)[0] if level else ""
-            )
+            package = (members.get("__package__") or "").rsplit(".", level - 1)[0] if level else ""
             self._import(".".join(filter(None, [package, name])), uses.attributes)
-        used = {name: function.__globals__.get(name) for name in uses.globals if name != "__file__"}
-        used = {name: value for name, value in used.items() if name in function.__globals__}
+        used = {name: members[name] for name in uses.globals if name in members and name != "__file__"}
         if is_at_home and not self._pickled:
             for name in [name for name in used if not isinstance(used[name], types.ModuleType)]:
-                self.reach(f"{function.__globals__['__name__']}:{name}")
+                self.reach(f"{members['__name__']}:{name}")
                 del used[name]
         variables = {**self._globals(function, used), **cells}
         for name, value in variables.items():

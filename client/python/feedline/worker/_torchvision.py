@@ -1,4 +1,4 @@
-"""A torchvision transform that is handed straight to `map`. Its v2 ones pass over arrays without a word."""
+"""A torchvision transform that is handed straight to `map`. Its v2 ones silently ignore arrays."""
 
 import sys
 from collections.abc import Callable, Iterator, Mapping
