@@ -12,7 +12,7 @@ from clusters import pipeline
 def rows(cluster):
     np.save(
         path := cluster.folder / "rows.npy",
-        np.random.default_rng(0).integers(256, size=(40, 100_000), dtype=np.uint8),
+        np.random.default_rng(0).integers(256, size=(40, 100_003), dtype=np.uint8),
     )
     cluster.dispatcher()
     return path, pipeline({"type": "npy", "fields": {"row": str(path)}})
@@ -29,8 +29,9 @@ def test_later_epochs_give_the_same_bytes(cluster, rows, memory):
 
 def test_a_file_that_shrinks_under_its_mapping_is_an_error(cluster, rows):
     path, work = rows
-    cluster.worker()
+    worker = cluster.worker()
     reader = cluster.reader(work, "--format", "digest", "--epochs", 10**6)
     reader.lines(40 * 8)
+    assert str(path) in Path(f"/proc/{worker.pid}/maps").read_text()
     os.truncate(path, 1_000_000)
     assert str(path) in reader.complaint()

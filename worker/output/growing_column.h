@@ -6,6 +6,7 @@
 #include "common/data/block.h"
 #include "common/data/buffer.h"
 #include "worker/step/sample.h"
+#include "worker/storage/local/cold_copy.h"
 
 struct growing_column {
     struct column column;
@@ -53,8 +54,10 @@ static inline bool growing_stays_uniform(const struct growing_column *growing, c
 static inline feedline_status growing_write_bytes(feedline_sample *sample, struct field *field, uint8_t *into,
                                                   feedline_error *error)
 {
-    if (field->deferred)
+    if (field->deferred) {
+        cold_destination = into;
         return sample_render_into(sample, field, into, error);
+    }
     if (field->tensor.size == 8)
         memcpy(into, field->tensor.data, 8);
     else if (field->tensor.size == 4)

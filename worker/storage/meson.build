@@ -31,6 +31,7 @@ worker_sources += files(
   'identity.c',
   'index.c',
   'list.c',
+  'local/cold_copy.c',
   'local/glob.c',
   'local/local.c',
   'mapping.c',

@@ -9,6 +9,7 @@
 #include "common/base/text.h"
 #include "worker/storage/base/mapped_read.h"
 #include "worker/storage/base/retry.h"
+#include "worker/storage/local/cold_copy.h"
 
 enum { MOST_TRIES = 6, VERSION_BYTES = 32 };
 
@@ -183,22 +184,25 @@ struct mapped_copy {
 static feedline_status copy_mapped(void *context, feedline_error *error)
 {
     const struct mapped_copy *copy = context;
-    memcpy(copy->into, copy->from, copy->size);
+    if (copy->into == cold_destination)
+        cold_copy(copy->into, copy->from, copy->size);
+    else
+        memcpy(copy->into, copy->from, copy->size);
     return FEEDLINE_OK;
 }
 
 /* Copying from a mapping is nearly twice as fast as read(2), but the first time it is slower. So a file is
- * mapped only once it has been read more often than indexing and one epoch take. A failure is left for the
- * plain read to explain. */
+ * mapped only once it has been read more often than indexing and one epoch take. No read into a block is
+ * indexing. A failure is left for the plain read to explain. */
 static bool read_mapped(struct local *local, const struct stored_file *file, struct descriptor *descriptor,
                         uint64_t offset, struct mapped_copy copy)
 {
     if (copy.size < LEAST_MAPPED_READ_BYTES || copy.size > MOST_MAPPED_READ_BYTES || descriptor->always_waits)
         return false;
-    uint64_t size = file->info.size;
+    uint64_t size = file->info.size, passes = copy.into == cold_destination ? 1 : PASSES_BEFORE_MAPPING;
     /* A quarter of the budget is left, so that these and full blocks stay within twice the worker's memory.
      */
-    if (!descriptor->mapping && (descriptor->large_reads += copy.size) / PASSES_BEFORE_MAPPING > size &&
+    if (!descriptor->mapping && (descriptor->large_reads += copy.size) / passes > size &&
         local->mapped->used + size <= local->mapped->most / 4 * 3)
         descriptor_map(descriptor, size, &local->mapped->used);
     const char *mapping = descriptor->mapping;
