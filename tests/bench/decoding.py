@@ -7,7 +7,6 @@ Needs Pillow, OpenCV and a build with its tests, and takes a folder of JPEGs.
 import io
 import json
 import os
-import resource
 import statistics
 import subprocess
 import tempfile
@@ -15,6 +14,7 @@ import time
 from pathlib import Path
 from typing import Any
 
+import cpu
 from photos import arguments, jpegs_in
 from PIL import Image
 from racing.opencv import augmented
@@ -44,9 +44,9 @@ def saved_as(form: str, jpeg: bytes) -> bytes:
 
 def epoch_seconds(pipeline: Path, epoch: int, cache: str) -> float:
     command = [str(ENGINE), str(pipeline), "64", "0", str(epoch), "quiet"]
-    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+    before = cpu.of_ended_children()
     subprocess.run(command, check=True, stdout=subprocess.DEVNULL, env=os.environ | {"XDG_CACHE_HOME": cache})
-    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
+    return cpu.of_ended_children() - before
 
 
 def feedline_seconds(paths: list[Path]) -> tuple[float, float]:

@@ -17,13 +17,14 @@ import time
 import warnings
 from pathlib import Path
 
+import cpu
 import feedline as fl
 import numpy as np
 import torch
+from photos import CORES, endlessly
 from PIL import Image
 from torchvision import transforms
 
-CORES = len(os.sched_getaffinity(0))
 BATCH_SIZE = 64
 
 
@@ -81,31 +82,18 @@ def dataloader(rows, workers):
 ENTRANTS = [(feedline, CORES), (dataloader, CORES), (dataloader, CORES + 1)]
 
 
-def batches(loader):
-    while True:
-        yield from loader
-
-
-def cpu_seconds(pid):
-    """Of a process and its living descendants."""
-    user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2].split()[11:13]
-    lists = Path(f"/proc/{pid}/task").glob("*/children")
-    children = [child for listed in lists for child in listed.read_text().split()]
-    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK") + sum(map(cpu_seconds, children))
-
-
 def trial(loader, seconds):
     """Samples a second, and microseconds of CPU for each."""
     torch.set_num_threads(1)
-    stream = batches(loader)
+    stream = endlessly(loader)
     next(stream)
     for span in (2, seconds):  # the first lets every worker start
-        count, cpu, start = 0, cpu_seconds(os.getpid()), time.perf_counter()
+        count, before, start = 0, cpu.of_family(os.getpid()), time.perf_counter()
         while (elapsed := time.perf_counter() - start) < span:
             images, labels = next(stream)
             images.numpy().reshape(-1)[::1024].sum()  # touches every page
             count += len(labels)
-    return count / elapsed, (cpu_seconds(os.getpid()) - cpu) / count * 1e6
+    return count / elapsed, (cpu.of_family(os.getpid()) - before) / count * 1e6
 
 
 def trial_in_child(make_loader, rows, workers, seconds):
@@ -128,8 +116,8 @@ def race(rows, flags):
             seen.append(trial_in_child(make_loader, rows, workers, flags.seconds))
     results = []
     for (make_loader, workers), seen in trials.items():
-        rate, cpu = (round(statistics.median(column)) for column in zip(*seen, strict=True))
-        print(f"  {make_loader.__name__}, {workers} workers: {rate:,} samples/s, {cpu:,} µs of CPU each")
+        rate, cost = (round(statistics.median(column)) for column in zip(*seen, strict=True))
+        print(f"  {make_loader.__name__}, {workers} workers: {rate:,} samples/s, {cost:,} µs of CPU each")
         results.append((rate, make_loader.__name__))
     return {system: rate for rate, system in sorted(results)}
 

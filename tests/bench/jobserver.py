@@ -10,7 +10,6 @@ import json
 import os
 import random
 import re
-import resource
 import statistics
 import subprocess
 import tarfile
@@ -19,6 +18,7 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
+import cpu
 from PIL import Image
 
 LOADS = {"a": 10, "b": 3, "c": 2, "d": 1}  # shards a core
@@ -63,15 +63,10 @@ def make_data(folder: Path, cores: int) -> None:
     (folder / "Makefile").write_text(MAKEFILE.format(workers=" ".join(LOADS)))
 
 
-def children_cpu_seconds() -> float:
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
-
-
 def measure(command: list[str], folder: Path, env: dict[str, str], cores: int) -> Result:
-    began, cpu_before = time.monotonic(), children_cpu_seconds()
+    began, cpu_before = time.monotonic(), cpu.of_ended_children()
     subprocess.run(command, cwd=folder, env=env, check=True)
-    seconds, cpu_seconds = time.monotonic() - began, children_cpu_seconds() - cpu_before
+    seconds, cpu_seconds = time.monotonic() - began, cpu.of_ended_children() - cpu_before
 
     logs = sorted(folder.glob("*.jsonl"))
     report = subprocess.check_output(

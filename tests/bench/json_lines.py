@@ -3,17 +3,13 @@
 import argparse
 import json
 import os
-import resource
 import subprocess
 import tempfile
 from pathlib import Path
 
+import cpu
 from racing import features
 from reporting import hardware, print_head, print_row
-
-
-def cpu_seconds() -> float:
-    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
 
 
 def main() -> None:
@@ -30,11 +26,16 @@ def main() -> None:
         pipeline = Path(folder, "pipeline.json")
         pipeline.write_text(json.dumps({"source": source, "ops": [{"op": "batch", "size": 256}]}))
         for index in "built", "cached":
-            before, command = cpu_seconds(), ["feedline", "read", str(pipeline), "--format", "summary"]
+            before, command = (
+                cpu.of_ended_children(),
+                ["feedline", "read", str(pipeline), "--format", "summary"],
+            )
             subprocess.run(
                 command, env=os.environ | {"XDG_CACHE_HOME": folder}, capture_output=True, check=True
             )
-            print_row(index, round(sum(map(os.path.getsize, files)) / 1e6 / (cpu_seconds() - before)))
+            print_row(
+                index, round(sum(map(os.path.getsize, files)) / 1e6 / (cpu.of_ended_children() - before))
+            )
 
 
 if __name__ == "__main__":

@@ -1,6 +1,5 @@
 """The CPU time that two workers spend on one trainer's epochs of photos, and on four trainers'."""
 
-import os
 import statistics
 import sys
 import tempfile
@@ -8,16 +7,12 @@ import time
 from pathlib import Path
 from typing import Any
 
+import cpu
 import feedline as fl
 import photos
 
 sys.path.append(str(Path(__file__).parents[1] / "support"))
 from clusters import Cluster
-
-
-def cpu_seconds(pid: int) -> float:
-    user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2].split()[11:13]
-    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
 
 
 def trial(pipeline: dict[str, Any], trainers: int, apart: float, transfer: str) -> float:
@@ -30,7 +25,7 @@ def trial(pipeline: dict[str, Any], trainers: int, apart: float, transfer: str) 
             time.sleep(apart)
         for reader in readers:
             reader.rest()
-        return sum(cpu_seconds(worker.pid) for worker in workers)
+        return sum(cpu.of_family(worker.pid) for worker in workers)
 
 
 def main() -> None:

@@ -10,7 +10,6 @@ import argparse
 import contextlib
 import json
 import os
-import resource
 import socket
 import statistics
 import subprocess
@@ -21,6 +20,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
+import cpu
 import numpy as np
 
 FILE_BYTES = 256 << 20
@@ -93,14 +93,8 @@ def bare_socket(epochs: int) -> float:
     return time.monotonic() - began
 
 
-def cpu_of_children() -> float:
-    """Of those that have ended."""
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
-
-
 def cpu_seconds() -> float:
-    return time.process_time() + cpu_of_children()
+    return time.process_time() + cpu.of_ended_children()
 
 
 def measure(run: Callable[[int], float], epochs: int) -> tuple[float, float]:
@@ -137,7 +131,7 @@ def measure_reader(flags: list[str], epochs: int) -> tuple[int, float, float]:
         epochs * LINKS * FILE_BYTES / 1e9,
         0,
         time.monotonic(),
-        cpu_of_children(),
+        cpu.of_ended_children(),
     )
     with subprocess.Popen([*read, *flags], stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL) as reader:
         while reader.poll() is None:
@@ -145,7 +139,7 @@ def measure_reader(flags: list[str], epochs: int) -> tuple[int, float, float]:
             time.sleep(0.05)
     if reader.returncode:
         raise subprocess.CalledProcessError(reader.returncode, read)
-    cost = (cpu_of_children() - cpu_before) / gigabytes
+    cost = (cpu.of_ended_children() - cpu_before) / gigabytes
     return sockets - 1, gigabytes / (time.monotonic() - began), cost
 
 
