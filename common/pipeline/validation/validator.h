@@ -20,7 +20,8 @@ struct validator {
     enum spelling spelling;
     const char *folder; /* where relative paths start, or NULL */
     json_t *schemes;    /* NULL, or gets those of the URLs among the paths as its keys, such as "s3://" */
-                        /* Takes over at a schema that has a `discriminator`. */
+
+    /* Takes over at a schema that has a `discriminator`. */
     feedline_status (*check_step)(const struct validator *validator, json_t *schema, json_t *value,
                                   const struct json_place *place, json_t **copy, feedline_error *error);
     void *context;
