@@ -3,7 +3,9 @@
 
 #include "common/base/limits.h"
 #include "worker/builtins.h"
+#include "worker/step/columns.h"
 #include "worker/step/listing.h"
+#include "worker/step/rows.h"
 #include "worker/step/sample.h"
 
 struct range {
@@ -48,6 +50,16 @@ static feedline_status range_read(void *state, const feedline_record *record, fe
     return FEEDLINE_OK;
 }
 
+static feedline_status range_read_rows(void *state, const feedline_rows *rows, feedline_columns *columns,
+                                       feedline_error *error)
+{
+    const struct range *range = state;
+    int64_t *ids = columns_allocate(columns, columns_add(columns, "id"), FEEDLINE_INT64, 0, (int64_t[]){0});
+    for (size_t at = 0; at < rows->count; at++)
+        ids[at] = range->start + (int64_t)rows->places[at].number;
+    return FEEDLINE_OK;
+}
+
 static void range_describe(void *state, const feedline_record *record, char *text, size_t size)
 {
     snprintf(text, size, "id %" PRId64, id_of(state, record));
@@ -58,5 +70,6 @@ const feedline_source range_source = {
     .create = range_create,
     .list = range_list,
     .read = range_read,
+    .read_rows = range_read_rows,
     .describe = range_describe,
 };
