@@ -1,5 +1,6 @@
 """Passes, epochs, checkpoints and options."""
 
+import concurrent.futures
 import contextlib
 import gc
 import itertools
@@ -180,6 +181,23 @@ def test_a_pool_deals_every_sample_once(open_loader, monkeypatch):
     threads = [threading.Thread(target=lambda it=it: seen.extend(ids(it))) for it in loaders]
     [thread.start() for thread in threads], [thread.join() for thread in threads]
     assert sorted(seen) == list(range(500))
+
+
+def test_another_thread_gets_the_state_while_the_loader_closes(open_loader):
+    def save_until(closed, loader, saved):
+        while not closed.is_set():
+            saved.append(loader.state_dict()["position"])
+
+    with concurrent.futures.ThreadPoolExecutor(1) as thread:
+        for _ in range(10):
+            loader, closed, saved = open_loader(SHUFFLED), threading.Event(), []
+            next(iter(loader))
+            saving = thread.submit(save_until, closed, loader, saved)
+            wait_until(lambda saved=saved: saved)
+            loader.close()
+            closed.set()
+            saving.result()
+            assert set(saved) == {10}
 
 
 def test_ranks_must_be_given_under_a_launcher(open_loader, monkeypatch):

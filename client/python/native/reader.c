@@ -299,19 +299,21 @@ static PyObject *reader_parts(PyObject *self, PyObject *unused)
     return reader->last_parts ? Py_NewRef(reader->last_parts) : PyList_New(0);
 }
 
+/* The last checkpoint is made within the turn, so that another thread finds either that or the loader. */
 static void close_loader(struct reader *reader)
 {
     await_turn(reader);
     feedline_loader *loader = reader->loader;
-    reader->loader = NULL;
-    end_turn(reader);
     if (loader) {
         feedline_error has_none;
         feedline_loader_stats(loader, &reader->last_stats);
         feedline_loader_cancel(loader); /* so that saving starts no new work */
         WITHOUT_GIL(feedline_loader_save(loader, &reader->last_checkpoint, &has_none));
-        WITHOUT_GIL(feedline_loader_close(loader));
     }
+    reader->loader = NULL;
+    end_turn(reader);
+    if (loader)
+        WITHOUT_GIL(feedline_loader_close(loader));
 }
 
 static PyObject *reader_close(PyObject *self, PyObject *unused)
