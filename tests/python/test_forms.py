@@ -68,6 +68,23 @@ def test_an_integer_that_no_float_holds_is_refused(read):
         read(fl.from_indexable([0.5, 2**53 + 1]).batch(2))
 
 
+def test_large_integers_in_a_list_or_a_column_are_not_rounded(read):
+    hashes = [2**63 + 1, 7]
+    (sample,) = read(fl.from_indexable([{"x": [hashes]}]))
+    assert (sample["x"].dtype, sample["x"].tolist()) == ("uint64", [hashes])
+    declared = {"x": {"dtype": "uint64", "shape": [2]}}
+    (batch,) = read(fl.from_indexable([{"x": hashes}, {"x": [1, 2]}], fields=declared).batch(2))
+    assert batch["x"].tolist() == [hashes, [1, 2]]
+    columns = fl.from_indexable([{"x": it} for it in hashes]).map(lambda it: it, batched=True)
+    assert [int(it["x"]) for it in read(columns)] == hashes
+
+
+@pytest.mark.parametrize("numbers", [[2**63 + 1, -1], [2**63 + 1, 0.5]])
+def test_a_list_that_no_dtype_holds_is_refused(read, numbers):
+    with pytest.raises(fl.Error, match='field "x" need float64, which cannot hold 9223372036854775809'):
+        read(fl.from_indexable([{"x": numbers}]))
+
+
 def test_an_empty_list_takes_the_type_of_the_others(read):
     dataset = fl.from_indexable([{"tags": [], "boxes": []}, {"tags": ["a"], "boxes": [[0.5, 1]]}])
     (batch,), (padded,) = read(dataset.batch(2)), read(dataset.batch(2, pad={"boxes": -1, "tags": ""}))

@@ -17,7 +17,7 @@ from . import _torchvision
 from ._instance import Compute, Instance
 from ._permissions import Permissions
 from ._step import Declaration, Operator, Sample, Source, Values, field_type
-from ._values import conform, flatten
+from ._values import conform, flatten, numbers_to_array
 
 
 class _UserStep:
@@ -175,7 +175,8 @@ def _to_columns(samples: list[Sample]) -> Any:
             fields[name] = _samples.value_of(fields[name], _kinds.parse(kind), _samples.as_array)
     columns: Values = {name: [fields[name] for fields, _ in samples] for name in first}
     for name, column in columns.items():
-        columns[name] = np.array(column) if all(isinstance(item, np.generic) for item in column) else column
+        if all(isinstance(item, np.generic) for item in column):
+            columns[name] = numbers_to_array(name, column)
     return rebuild(columns, _samples.containers_of(first_kinds, lists=False))
 
 

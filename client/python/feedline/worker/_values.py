@@ -18,6 +18,7 @@ from ._step import Sample, Values
 
 _READY = frozenset({str, bytes, *(np.dtype(code).type for code in "?bhilBHILefd")})
 _NUMBERS = (int, float, np.number, np.bool_)
+_EXACT_IN_A_FLOAT = 2.0**53
 
 
 def flatten(sample: Any) -> Sample:
@@ -47,7 +48,7 @@ def _add(flat: Sample, path: FieldPath, value: Any, containers: list[Any]) -> No
         return None
     elif isinstance(value, tuple | Mapping):
         path, value, kind = path if isinstance(value, tuple) else (*path, None), [], "list"
-    elif isinstance(value, list) and (array := _from_list(value)) is not None:
+    elif isinstance(value, list) and (array := _from_list(field_name(path), value)) is not None:
         value, kind = array, "list" if _item_kind(value) is float else ""
     elif value is None or (isinstance(value, list) and (_is_records(value) or _is_nested_plain(value))):
         value, kind = pack(value, lambda it: _leaf(field_name(path), it)), _kinds.JSON
@@ -130,7 +131,22 @@ def _leaf(name: str, value: Any) -> tuple[Any, str]:
     return array.astype(object) if array.dtype.kind in "SUT" and array.size else array, kind
 
 
-def _from_list(items: list[Any]) -> Any:
+def numbers_to_array(name: str, numbers: list[Any]) -> Any:
+    """NumPy would round large integers to floats: beside a float, or where only some need uint64."""
+    array = np.array(numbers)
+    if array.dtype != np.float64 or not (abs(array) >= _EXACT_IN_A_FLOAT).any():
+        return array
+    given = np.array(numbers, dtype=object).flat
+    integers = [int(it) for it in given if isinstance(it, int | np.integer)]
+    if len(integers) == array.size and min(integers) >= 0:
+        return np.array(integers, np.uint64).reshape(array.shape)
+    for integer in integers:
+        if float(integer) != integer:
+            raise Error(f'the numbers of field "{name}" need float64, which cannot hold {integer}')
+    return array
+
+
+def _from_list(name: str, items: list[Any]) -> Any:
     """None unless they make one array."""
     if not items:
         return items  # its dtype is settled later
@@ -138,7 +154,7 @@ def _from_list(items: list[Any]) -> Any:
         return None
     try:
         if kind is float:
-            return np.array(items)
+            return numbers_to_array(name, items)
         np.shape(items)  # refuses ragged lists, which an array of objects would not
         return np.array(items, dtype=object)
     except ValueError:
