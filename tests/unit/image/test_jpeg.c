@@ -196,6 +196,30 @@ Test(jpeg, any_box_has_the_pixels_of_the_whole_image)
     }
 }
 
+#ifdef __x86_64__ /* elsewhere libjpeg-turbo overflows in other ways */
+Test(jpeg, a_file_whose_numbers_overflow_has_libjpegs_pixels)
+{
+    for (uint64_t seed = 0; seed < 100; seed++) {
+        struct random random = {random_mix(seed)};
+        AUTO(arena_free) struct arena arena = {0};
+        AUTO(free_file)
+        struct file file = encode((struct style){40, 40 + seed, JCS_GRAYSCALE, 1, 1, 100, 90});
+        uint8_t *quantizers = (uint8_t *)memmem(file.data, file.size, "\xFF\xDB", 2) + 5;
+        for (size_t i = 0; i < DCTSIZE2; i++)
+            quantizers[i] = (uint8_t)random_below(&random, 256);
+        size_t reduction = (size_t)1 << seed % 4;
+        struct plane expected = decode_reference(&file, reduction, &arena), pixels;
+        struct encoded_image image = {file.data, file.size, 3};
+        struct decode_request request = {
+            reduction, {0, 0, expected.height, expected.width}, .scratch = &arena};
+        feedline_error error;
+        cr_assert_eq(image_read_header(&image, &error), FEEDLINE_OK);
+        cr_assert_eq(image_decode(&image, &request, &pixels, &error), FEEDLINE_OK, "%s", error.message);
+        cr_assert(are_equal(&pixels, &expected), "seed %d", (int)seed);
+    }
+}
+#endif
+
 /* A file that is large enough for an index. */
 static struct file encode_indexed(struct random *random, struct encoded_image *image)
 {

@@ -40,16 +40,18 @@ VECTOR_INLINE struct dct_parts four_points(int half, const vector_u16 *in)
                                       WEIGH(in[1], 8697, in[3], -17799) + WEIGH(in[5], 11893, in[7], -1730)}};
 }
 
-/* And again. */
+/* And again. The mean has 32 bits, with its upper words in `in[2]`, which two points have no other use for.
+ */
 VECTOR_INLINE struct dct_parts two_points(int half, const vector_u16 *in)
 {
-    return (struct dct_parts){.even = {WEIGH(in[0], 2 << COSINE_BITS, in[0], 2 << COSINE_BITS)},
+    return (struct dct_parts){.even = {(vector_u32)vector_zip_16(half, in[0], in[2]) << (COSINE_BITS + 2)},
                               .odd = {WEIGH(in[1], 29692, in[3], -10426) + WEIGH(in[5], 6967, in[7], -5906)}};
 }
 
 /* Transforms the columns into `side` points, and makes rows of them. */
-VECTOR_INLINE void transform_columns(vector_u16 rows[DCTSIZE], int side, unsigned shift)
+VECTOR_INLINE void transform_columns(vector_u16 rows[DCTSIZE], int side, bool is_first)
 {
+    unsigned shift = is_first ? COSINE_BITS - KEPT_BITS : COSINE_BITS + KEPT_BITS + GAIN_BITS;
     shift += side == 8 ? 0 : side == 4 ? 1 : 2;
     vector_u32 points[DCTSIZE][2] = {0};
     UNROLLED
@@ -76,6 +78,11 @@ VECTOR_INLINE void transform_columns(vector_u16 rows[DCTSIZE], int side, unsigne
         UNROLLED
         for (int i = 0; i < DCTSIZE; i++)
             rows[i] = zipped[i];
+    }
+    if (side == 2 && is_first) { /* libjpeg-turbo does not clamp these means */
+        vector_u32 top = points[0][0] >> shift, bottom = points[1][0] >> shift;
+        rows[0] = vector_zip_16(0, (vector_u16)top, (vector_u16)bottom);
+        rows[2] = vector_zip_16(0, (vector_u16)(top >> 16), (vector_u16)(bottom >> 16));
     }
 }
 
@@ -107,8 +114,10 @@ VECTOR_INLINE void transform_blocks(JCOEF *blocks, const vector_u16 *quantizers,
     } else {
         if (side > 2)
             rows[0] = wrap_if_flat(rows[0], below_first);
-        transform_columns(rows, side, COSINE_BITS - KEPT_BITS);
-        transform_columns(rows, side, COSINE_BITS + KEPT_BITS + GAIN_BITS);
+        else
+            rows[2] = (vector_u16)((vector_i16)rows[0] >> 15);
+        transform_columns(rows, side, true);
+        transform_columns(rows, side, false);
     }
     UNROLLED
     for (int y = 0; y < side; y++, to += stride) {
