@@ -85,6 +85,12 @@ def test_a_list_that_no_dtype_holds_is_refused(read, numbers):
         read(fl.from_indexable([{"x": numbers}]))
 
 
+@pytest.mark.parametrize("value", [2**64, [7, 2**64], [[0.5, 2**64]]])
+def test_an_integer_of_over_64_bits_is_refused_by_name(read, value):
+    with pytest.raises(fl.Error, match='field "x".*64 bits'):
+        read(fl.from_indexable([{"x": value}]))
+
+
 def test_an_empty_list_takes_the_type_of_the_others(read):
     dataset = fl.from_indexable([{"tags": [], "boxes": []}, {"tags": ["a"], "boxes": [[0.5, 1]]}])
     (batch,), (padded,) = read(dataset.batch(2)), read(dataset.batch(2, pad={"boxes": -1, "tags": ""}))

@@ -82,8 +82,9 @@ static const char *text_bytes(PyObject *text, feedline_dtype dtype, Py_ssize_t *
         return PyBytes_AsString(text);
     }
     OWNED PyObject *name = PyObject_GetAttrString((PyObject *)Py_TYPE(text), "__name__");
-    PyErr_Format(PyExc_TypeError, "an array of objects must hold only str or only bytes, but here is a %S",
-                 name);
+    PyErr_Format(PyExc_TypeError, "an array of objects must hold only str or only bytes, but here is a %S%s",
+                 name,
+                 PyLong_Check(text) || PyFloat_Check(text) ? ": is some integer wider than 64 bits?" : "");
     return NULL;
 }
 
