@@ -92,22 +92,34 @@ static feedline_status tfrecord_read(void *state, const feedline_record *record,
     return FEEDLINE_OK;
 }
 
-/* Gives each frame's place in its file, and where it will begin once all of them are end to end. */
-static feedline_status find_frames(const feedline_rows *rows, uint64_t *in_file, uint64_t *starts,
-                                   feedline_error *error)
+/* Neighbours in a file are read together. Gives each frame's bytes, and where its payload will begin once all
+ * of those are end to end. */
+static feedline_status read_frames(const feedline_rows *rows, struct arena *arena, uint8_t **frames,
+                                   uint64_t *starts, bool *is_one_run, feedline_error *error)
 {
+    uint64_t *in_file = arena_alloc(arena, (rows->count + 1) * sizeof *in_file);
+    uint64_t room = rows->count * LONGEST_GATHERED_BYTES;
     starts[0] = 0;
     for (size_t at = 0, count; at < rows->count;) {
         feedline_record record;
         TRY(rows_next_run(rows, at, &record, &count, error));
-        for (size_t end = at + count; at < end; at++, record.number++) {
+        *is_one_run = at == 0;
+        for (size_t i = 0; i < count; i++, record.number++) {
             uint64_t size;
-            if (!offsets_find(&record, &in_file[at], &size))
+            if (!offsets_find(&record, &in_file[i], &size))
                 return damaged_index(error);
-            if (size > rows->count * LONGEST_GATHERED_BYTES - starts[at] ||
-                (!at && size > LONGEST_GATHERED_BYTES))
+            if (size > room || (at + i == 0 && size > LONGEST_GATHERED_BYTES))
                 return FAIL(error, FEEDLINE_FAILED, "the records are too long to be read together");
-            starts[at + 1] = starts[at] + size;
+            in_file[i + 1] = in_file[i] + size;
+            room -= size;
+        }
+        uint8_t *run = arena_alloc(arena, in_file[count] - in_file[0]);
+        TRY(file_read(record.file, in_file[0], in_file[count] - in_file[0], run, error));
+        for (size_t i = 0; i < count; i++, at++) {
+            uint64_t size = in_file[i + 1] - in_file[i];
+            frames[at] = run + (in_file[i] - in_file[0]);
+            TRY(tfrecord_check(frames[at], in_file[i], size, error));
+            starts[at + 1] = starts[at] + size - TFRECORD_FRAMING_BYTES;
         }
     }
     return FEEDLINE_OK;
@@ -116,26 +128,15 @@ static feedline_status find_frames(const feedline_rows *rows, uint64_t *in_file,
 static feedline_status tfrecord_read_rows(void *state, const feedline_rows *rows, feedline_columns *columns,
                                           feedline_error *error)
 {
-    uint64_t *in_file = arena_alloc(columns->arena, rows->count * sizeof *in_file);
+    uint8_t **frames = (uint8_t **)arena_alloc(columns->arena, rows->count * sizeof *frames);
     uint64_t *starts = arena_alloc(columns->arena, (rows->count + 1) * sizeof *starts);
-    TRY(find_frames(rows, in_file, starts, error));
-    uint8_t *bytes = arena_alloc(columns->arena, starts[rows->count]);
-    for (size_t at = 0, count; at < rows->count; at += count) {
-        feedline_record record;
-        TRY(rows_next_run(rows, at, &record, &count, error));
-        TRY(file_read(record.file, in_file[at], starts[at + count] - starts[at], bytes + starts[at], error));
-    }
-    /* The payloads close up over their framing, and `starts` becomes theirs. */
-    size_t size = 0;
-    for (size_t at = 0; at < rows->count; at++) {
-        const uint8_t *frame = bytes + starts[at];
-        uint64_t frame_size = starts[at + 1] - starts[at];
-        TRY(tfrecord_check(frame, in_file[at], frame_size, error));
-        memmove(bytes + size, frame + TFRECORD_HEADER_BYTES, frame_size - TFRECORD_FRAMING_BYTES);
-        starts[at] = size;
-        size += frame_size - TFRECORD_FRAMING_BYTES;
-    }
-    starts[rows->count] = size;
+    bool is_one_run = false;
+    TRY(read_frames(rows, columns->arena, frames, starts, &is_one_run, error));
+    /* Within one run, the payloads can close up over their framing. */
+    size_t size = starts[rows->count];
+    uint8_t *bytes = is_one_run ? frames[0] : arena_alloc(columns->arena, size);
+    for (size_t at = 0; at < rows->count; at++)
+        memmove(bytes + starts[at], frames[at] + TFRECORD_HEADER_BYTES, starts[at + 1] - starts[at]);
     struct field_column *column = columns_add(columns, "record");
     column->row_items = 1;
     column->items = (feedline_tensor){.dtype = FEEDLINE_BYTES,
