@@ -97,9 +97,9 @@ def test_splits_go_on_while_the_files_after_them_are_slow_to_come(cluster, store
 
 
 def test_a_holder_without_a_cache_still_shares_its_indexes(cluster, store):
-    total = put_shards(store, 2, MIB, 50_000)
+    total = put_shards(store, 2, MIB, 10_000)
     cluster.dispatcher()
-    flags = "--threads", 1, "--cache-dir", "/dev/null/cache"
+    flags = "--threads", 1, "--cache-dir", "/dev/null/cache", "--memory", "1M"
     cluster.worker(*flags, env=store.env)
     definition = pipeline(tars("s3://bucket/*.tar"), "shuffle")
     cluster.reader(definition, "--format", "digest", "--step-time", 999).lines(1)  # keeps the job

@@ -11,6 +11,7 @@ typedef VEC(uint8_t) byte_list;
 struct feedline_file {
     const uint8_t *bytes;
     size_t size;
+    uint64_t least_skip;
 };
 
 struct feedline_index {
@@ -35,6 +36,19 @@ feedline_status file_read(feedline_file *file, uint64_t offset, size_t size, voi
     return FEEDLINE_OK;
 }
 
+uint64_t file_least_skip(const feedline_file *file, uint64_t offset)
+{
+    return file->least_skip;
+}
+
+void file_set_skipping(feedline_file *file, bool is_skipping)
+{
+}
+
+void file_prefetch(feedline_file *file, uint64_t offset, uint64_t size)
+{
+}
+
 void index_append(feedline_index *index, const void *data, size_t size)
 {
     VEC_APPEND(&index->bytes, data, size);
@@ -49,15 +63,25 @@ bool index_is_damaged(const feedline_index *index)
     return false;
 }
 
+static void require_same_when_skimmed(feedline_file file, const feedline_index *wanted)
+{
+    file.least_skip = 0;
+    AUTO(vec_cleanup) feedline_index index = {0};
+    REQUIRE(tfrecord_scan(NULL, &file, &index, &(uint64_t){0}, &(feedline_error){0}) == FEEDLINE_OK);
+    REQUIRE(index.bytes.count == wanted->bytes.count &&
+            memcmp(index.bytes.items, wanted->bytes.items, index.bytes.count) == 0);
+}
+
 /* Requires that the extents cover the file exactly, and returns how many of them are sound. */
 static size_t count_sound_records(const uint8_t *bytes, size_t size)
 {
-    feedline_file file = {bytes, size};
+    feedline_file file = {.bytes = bytes, .size = size, .least_skip = UINT64_MAX};
     AUTO(vec_cleanup) feedline_index index = {0};
     feedline_error error;
     uint64_t count, end = 0;
     if (tfrecord_scan(NULL, &file, &index, &count, &error) != FEEDLINE_OK)
         return 0;
+    require_same_when_skimmed(file, &index);
     size_t sound = 0;
     feedline_record record = {.file = &file, .index = index.bytes.items, .index_size = index.bytes.count};
     for (; record.number < count; record.number++) {

@@ -52,9 +52,9 @@ def test_a_later_run_downloads_nothing_until_the_file_changes(run, store):
 @pytest.mark.parametrize("remote", [True, False])
 def test_it_stays_within_its_size(run, store, tmp_path, remote):
     for i, body in enumerate(BODIES):
-        store.put(f"{i}.tar", archive([body]))
+        store.put(str(i), body)
         (tmp_path / f"{i}.tar").write_bytes(gzip.compress(archive([body]), 1))
-    source = tars(f"{store.url if remote else tmp_path}/{{0..11}}.tar")
+    source = files(f"{store.url}/{{0..11}}") if remote else tars(f"{tmp_path}/{{0..11}}.tar")
     assert sorted(contents(run(source, {"op": "shuffle"}, cache=500_000))) == sorted(BODIES)
     assert 100_000 < size_of_cache(run) <= 500_000
 
@@ -69,7 +69,8 @@ def test_what_was_used_longest_ago_goes_first(run, store):
 def test_an_index_outlasts_downloads(run, store):
     source = tars(store.put("0.tar", archive(BODIES[:2])))
     run(source)
-    run(tars(*(store.put(f"later-{i}.tar", archive(BODIES[:2])) for i in range(4))), cache=500_000)
+    for i in range(4):
+        run(tars(store.put(f"later-{i}.tar", archive(BODIES[:2]))), cache=500_000)
     store.requests.clear()
     assert contents(run(source, cache=500_000)) == BODIES[:2]
     assert 200_000 <= store.downloaded < 201_000  # the records and what lies between, and no scan
@@ -77,7 +78,7 @@ def test_an_index_outlasts_downloads(run, store):
 
 @pytest.mark.parametrize("cache", [MIB, 5 * MIB])
 def test_a_scan_downloads_once_however_small_the_cache(run, store, cache):
-    content = archive([BODIES[0]] * 150)
+    content = archive([BODIES[0][:5000]] * 2500)  # too small to skip
     run(tars(store.put("0.tar", content)), {"op": "slice", "stop": 1}, cache=cache)
     assert len(content) <= store.downloaded <= len(content) + len(BODIES[0])
 

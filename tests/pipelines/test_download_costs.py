@@ -1,12 +1,15 @@
 """How many requests and bytes reading takes, and keeping to a server's rate limit."""
 
+import io
 import threading
 import time
 
+import numpy as np
 import pytest
 from clusters import wait_until
 from scripted_store import MODIFIED, Reply
 from stored import CHUNK, MIB, archive, contents, files, noise, tars
+from tensorflow_files import tfrecord
 
 SHUFFLE = {"op": "shuffle"}
 WINDOW = 2048
@@ -43,6 +46,46 @@ def test_adjacent_records_share_requests(run, store, size):
     assert contents(run(source, cache=MIB // 2, split=1000)) == bodies
     assert len(store.downloads) < len(bodies) / 2
     assert store.downloaded <= 1.05 * len(content)
+
+
+def test_small_rows_in_order_download_nothing_past_their_split(run, store):
+    with io.BytesIO() as out:
+        np.save(out, rows := np.arange(40_000).reshape(-1, 20))
+        url = store.put("f.npy", out.getvalue())
+    samples = run({"type": "npy", "fields": {"row": url}}, cache=MIB // 4, split=100)
+    assert np.array_equal([sample["row"] for sample in samples], rows)
+    assert store.downloaded < 1.2 * rows.nbytes
+
+
+# Bodies that hold headers of their own mislead the search for the next one.
+BODIES = {
+    "even": lambda pack: [noise(40_000, i % 2) for i in range(150)],
+    "uneven": lambda pack: [noise([0, 7, 300_000, 20_000, 900][i % 5]) for i in range(100)],
+    "nested": lambda pack: [pack([noise(20_000)] * 3)] * 100,
+}
+
+
+def frames(bodies):
+    framed = {body: tfrecord(body) for body in set(bodies)}
+    return b"".join(map(framed.get, bodies))
+
+
+@pytest.mark.parametrize("shape", BODIES)
+@pytest.mark.parametrize(
+    ("kind", "pack", "field"), [("tar", archive, "data"), ("tfrecord", frames, "record")]
+)
+def test_without_room_large_records_are_indexed_by_their_headers(run, store, kind, pack, field, shape):
+    bodies = BODIES[shape](pack)
+    content = pack(bodies)
+    samples = run({"type": kind, "files": [store.put("f", content)]}, cache=3 * MIB)
+    assert [sample[field] for sample in samples] == bodies
+    assert store.downloaded < 1.5 * len(content)
+
+
+def test_small_records_are_not_worth_a_request_each_to_index(run, store):
+    content = archive([b"x" * 2000] * 2000)
+    assert len(run(tars(store.put("f", content)), cache=3 * MIB, stop=1)) == 1
+    assert len(store.downloads) < 20
 
 
 def test_a_large_file_is_downloaded_once_through_a_small_cache(run, store):

@@ -20,6 +20,7 @@ worker_sources += files(
   'scan/offsets.c',
   'scan/omissions.c',
   'scan/scan_buffer.c',
+  'scan/skim.c',
   'scan/wrong_format.c',
   'tar/tar_index.c',
   'tar/tar_members.c',

@@ -6,6 +6,8 @@
 #include "worker/storage/local/local.h"
 
 enum { THRASHING_TIMES = 8, HEAD_BYTES = 16 * KIB };
+/* A request for each record of this size indexes 50 MB a second, a twentieth of what downloading does. */
+enum { WORTH_A_REQUEST_BYTES = 16 * KIB };
 
 storage_key file_key(const struct storage *storage, const struct file_info *info)
 {
@@ -159,7 +161,7 @@ static feedline_status read_head(feedline_file *file, feedline_error *error)
 static feedline_status read_remote(feedline_file *file, uint64_t offset, size_t size, void *into,
                                    feedline_error *error)
 {
-    if (file->stored.scan == SCAN_PERHAPS_ONLY_HEAD && offset + size <= HEAD_BYTES) {
+    if ((file->head || file->stored.scan == SCAN_PERHAPS_ONLY_HEAD) && offset + size <= HEAD_BYTES) {
         if (!file->head)
             TRY(read_head(file, error));
         memcpy(into, file->head + offset, size);
@@ -189,6 +191,17 @@ feedline_status file_read(feedline_file *file, uint64_t offset, size_t size, voi
     if (!file->is_remote)
         return local_read(storage->local, &file->stored, offset, size, into, error);
     return read_remote(file, offset, size, into, error);
+}
+
+uint64_t file_least_skip(const feedline_file *file, uint64_t offset)
+{
+    bool is_kept = file->compression != COMPRESSION_NONE || scan_room_keeps(&file->ahead.room, offset);
+    return is_kept ? UINT64_MAX : WORTH_A_REQUEST_BYTES;
+}
+
+void file_set_skipping(feedline_file *file, bool is_skipping)
+{
+    file->stored.scan = is_skipping ? SCAN_SKIPPING : SCAN_ALL;
 }
 
 void file_prefetch(feedline_file *file, uint64_t offset, uint64_t size)

@@ -26,6 +26,11 @@ MUST_USE feedline_status file_read(feedline_file *file, uint64_t offset, size_t 
 void file_prefetch(feedline_file *file, uint64_t offset, uint64_t size);
 void file_close(feedline_file *file); /* NULL is fine */
 
+/* For a scan. The size from which a record at `offset` is better skipped than downloaded, since its bytes
+ * would go to waste, or UINT64_MAX. While the scan is skipping, nothing is fetched but what it asks for. */
+uint64_t file_least_skip(const feedline_file *file, uint64_t offset);
+void file_set_skipping(feedline_file *file, bool is_skipping);
+
 /* All of a file from `file_open`, which is not empty, until it is closed. One thread at a time may use such a
  * file. A remote one is first copied into the cache. Touch the bytes only within `mapped_read`. */
 MUST_USE feedline_status file_map(feedline_file *file, const uint8_t **bytes, feedline_error *error);

@@ -27,6 +27,28 @@ static size_t size_to_send(const struct read_cached_request *request, uint64_t t
     return MIN(MIN(request->size, PEER_LARGEST_REPLY), total - MIN(request->offset, total));
 }
 
+static void send_part(struct blob whole, const struct read_cached_request *request, struct arena *arena,
+                      struct read_cached_reply *reply)
+{
+    size_t size = size_to_send(request, whole.size);
+    const char *start = (const char *)whole.data + MIN(request->offset, whole.size);
+    *reply = (struct read_cached_reply){.total_size = whole.size,
+                                        .data = {.data = arena_copy(arena, start, size), .size = size}};
+}
+
+static bool read_memory_chunk(struct storage *storage, storage_key key,
+                              const struct read_cached_request *request, struct arena *arena,
+                              struct read_cached_reply *reply)
+{
+    uint64_t size;
+    struct buffer *chunk =
+        memory_chunks_take(storage->memory_chunks, key, MIN(request->size, CHUNK_BYTES), &size);
+    if (chunk)
+        send_part((struct blob){.data = chunk->data, .size = size}, request, arena, reply);
+    buffer_release(chunk);
+    return chunk != NULL;
+}
+
 /* The cache may have lost an index that is in use, or never have taken it. */
 static bool read_open_index(struct storage *storage, storage_key key,
                             const struct read_cached_request *request, struct arena *arena,
@@ -36,10 +58,7 @@ static bool read_open_index(struct storage *storage, storage_key key,
     struct shard *shard = shard_peek(storage, key, &index);
     if (!shard)
         return false;
-    size_t size = size_to_send(request, index.size);
-    const char *start = (const char *)index.data + MIN(request->offset, index.size);
-    *reply = (struct read_cached_reply){.total_size = index.size,
-                                        .data = {.data = arena_copy(arena, start, size), .size = size}};
+    send_part(index, request, arena, reply);
     shard_close(shard);
     return true;
 }
@@ -51,7 +70,8 @@ feedline_status storage_read_cached(struct storage *storage, const struct read_c
     storage_key key;
     if (!key_parse(request->key, &key))
         return FAIL(error, FEEDLINE_INVALID, "a cache key has %d hexadecimal digits", KEY_DIGITS);
-    if (read_open_index(storage, key, request, arena, reply))
+    if (read_open_index(storage, key, request, arena, reply) ||
+        read_memory_chunk(storage, key, request, arena, reply))
         return FEEDLINE_OK;
     uint64_t total;
     AUTO(free_pointer) char *origin = NULL;

@@ -53,17 +53,31 @@ static feedline_status unpack_for_scan(feedline_file *file, struct plain_format 
     return FEEDLINE_OK;
 }
 
+static void begin_scan(feedline_file *file, const struct shard_request *request)
+{
+    file->stored.is_being_indexed = true;
+    if (file->is_remote) {
+        file->ahead.room =
+            (struct scan_room){.cache = file->storage->cache, .memory = file->storage->memory_chunks};
+        scan_room_find(&file->ahead.room, &file->stored, request->backlog);
+    }
+    bool wants_all = request->traits.reads_all && scan_room_keeps(&file->ahead.room, 0);
+    file->stored.scan = wants_all ? SCAN_ALL : SCAN_PERHAPS_ONLY_HEAD;
+}
+
 static feedline_status scan_content(const struct shard_opening *opening, struct file_identity identity,
                                     feedline_index *index, bool *is_too_heavy, feedline_error *error)
 {
     const struct shard_request *request = opening->request;
     AUTO(file_cleanup) feedline_file *file = file_create(opening->storage, &opening->info, opening->holder);
-    file->stored.scan = request->traits.reads_all ? SCAN_ALL : SCAN_PERHAPS_ONLY_HEAD;
+    begin_scan(file, request);
     enum compression compression;
     TRY(compression_detect(file_as_input(file), request->traits.format, &compression, error));
     if ((*is_too_heavy = compression != COMPRESSION_NONE && request->only_if_light))
         return FEEDLINE_OK;
     file->compression = compression;
+    if (request->traits.reads_all)
+        file->stored.scan = SCAN_ALL;
     if (compression != COMPRESSION_NONE)
         TRY(unpack_for_scan(file, request->traits.format, index, error));
 

@@ -3,6 +3,7 @@
 
 #include "worker/storage/compression/detect.h"
 #include "worker/storage/identity.h"
+#include "worker/storage/remote/scan_room.h"
 
 struct shard {
     feedline_file *file; /* unpacked */
@@ -30,6 +31,7 @@ struct shard_request {
     bool only_if_light;  /* give up with FEEDLINE_END, rather than unpack the file */
     bool accepts_damage; /* else a shard with `damage` is an error */
     struct scan_traits traits;
+    struct scan_backlog backlog;
 };
 
 /* Takes the index from memory, from the disk cache or from the holder, or else scans the file, once

@@ -23,7 +23,8 @@ feedline_status storage_start(const struct storage_options *options, struct stor
     storage->cache = cache_create(storage->descriptors, activity, options->cache_dir, options->cache_size);
     storage->peers = peers_create(options->ask_peer, options->context, &activity->cancelled);
     storage->chunks = chunks_create(storage->cache, &storage->stores);
-    storage->fetches = fetch_queue_create(storage->chunks, storage->cache, activity);
+    storage->memory_chunks = memory_chunks_create(options->memory / 2);
+    storage->fetches = fetch_queue_create(storage->chunks, storage->cache, storage->memory_chunks, activity);
 
     struct store_context context = {.cancelled = &activity->cancelled, .allow = &storage->allow};
     context.http = http_create(context.cancelled);
@@ -63,6 +64,7 @@ bool storage_is_slow(const struct storage *storage)
 void storage_rest(struct storage *storage)
 {
     fetch_queue_rest(storage->fetches);
+    memory_chunks_clear(storage->memory_chunks);
     http_rest(storage->stores.context.http);
     lru_drop_idle(storage->shards);
     lru_drop_idle(storage->descriptors);
@@ -75,6 +77,7 @@ void storage_stop(struct storage *storage)
     storage_cancel(storage);
     lru_destroy(storage->shards);
     fetch_queue_destroy(storage->fetches);
+    memory_chunks_destroy(storage->memory_chunks);
     chunks_destroy(storage->chunks);
     stores_stop(&storage->stores);
     aws_destroy(storage->stores.context.aws);

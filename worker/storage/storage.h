@@ -23,6 +23,7 @@ struct storage {
     struct stores stores;
     struct cache_peers *peers;
     struct chunks *chunks;
+    struct memory_chunks *memory_chunks;
     struct fetch_queue *fetches;
     uint64_t tidied_ms;
     struct mapping_budget mapped;
@@ -36,8 +37,8 @@ struct storage_options {
     const char *const *allow; /* ends with NULL; NULL or empty allows everything */
     const char *cache_dir;    /* NULL: feedline, in the user's cache folder */
     uint64_t cache_size;      /* 0: the default */
-    uint64_t memory;          /* the most of the cache that is mapped at once */
-    peer_ask *ask_peer;       /* NULL if there are no other workers */
+    uint64_t memory;    /* the most of the cache that is mapped at once; half as much may stand in for it */
+    peer_ask *ask_peer; /* NULL if there are no other workers */
     void *context;
 };
 

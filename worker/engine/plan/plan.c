@@ -68,6 +68,8 @@ static feedline_status open_part(struct plan *plan, struct source_part *part, js
     part->first_file = plan->num_files;
     plan->num_shards += listing->counts.count;
     plan->num_files += listing->files.count;
+    VEC_EACH (file, &listing->files)
+        plan->file_bytes += file->size;
     shard_counts_init(&part->counts, listing->counts.items, listing->counts.count);
     part->holders = arena_zeroed(&plan->arena, listing->counts.count, sizeof *part->holders);
     if (!source->scan && listing->files.count <= MOST_IDENTIFIED_FILES)

@@ -59,7 +59,8 @@ struct plan {
     struct arena arena;
     struct source_part *parts;
     size_t num_parts;
-    uint64_t num_shards, num_files;
+    uint64_t num_shards, num_files, file_bytes;
+    _Atomic uint64_t cache_mark; /* for its `scan_backlog` */
     step_vec steps;
     struct field_use use; /* by those */
     bool reads_columns;

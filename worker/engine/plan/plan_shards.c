@@ -6,6 +6,9 @@
 #include "worker/formats/tfrecord/tfrecord_frames.h"
 #include "worker/storage/file.h"
 
+/* Small files are indexed many at a time. */
+#define LEAST_BACKLOG_BYTES (16 * MIB)
+
 static struct source_part *part_of_shard(const struct plan *plan, uint64_t shard)
 {
     for (size_t i = 0; i < plan->num_parts; i++)
@@ -23,11 +26,23 @@ static struct scan_traits scan_traits_of(const feedline_source *source)
                    .begins_soundly = traits & STEP_TFRECORDS ? tfrecord_begins_soundly : NULL}};
 }
 
+static struct scan_backlog backlog_with(struct plan *plan, const struct file_info *file)
+{
+    const struct order_rule *order = &plan->facts.order;
+    if (plan->facts.mixed || (order->shuffle && !order->shards) || selection_is_partial(order))
+        return (struct scan_backlog){.bytes = plan->file_bytes, .cache_mark = &plan->cache_mark};
+    /* One group of files is being read while the next is indexed. */
+    uint64_t files = 2 * MIN(MAX(order->shards, 1), plan->num_files) + 1;
+    return (struct scan_backlog){.bytes =
+                                     MIN(MAX(files * file->size, LEAST_BACKLOG_BYTES), plan->file_bytes)};
+}
+
 static feedline_status open_shard(struct plan *plan, const struct source_part *part, uint64_t shard,
                                   bool only_if_light, struct shard **opened, feedline_error *error)
 {
     struct shard_request request = {&part->listing.files.items[shard], part->source, part->state,
                                     .only_if_light = only_if_light, .traits = scan_traits_of(part->source)};
+    request.backlog = backlog_with(plan, request.info);
     /* A plugin's scan would not know to leave out a last record that is not whole. */
     request.accepts_damage = plan->skips_bad_records && !part->source->schema;
     pthread_mutex_lock(&plan->lock);

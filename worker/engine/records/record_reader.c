@@ -28,6 +28,7 @@ void record_reader_begin(struct record_reader *reader, struct plan *plan, struct
     reader->plan = plan;
     reader->arena = arena;
     reader->samples_linger = plan->common_window > 1;
+    reader->following = 0;
     reader->of_parts.count = 0;
     size_t wanted = READER_FEWEST_SLOTS;
     for (const struct source_part *part = plan->parts; part < plan->parts + plan->num_parts; part++) {
@@ -141,7 +142,7 @@ static feedline_status make_record(struct record_reader *reader, const struct lo
 
 /* The buffer changes only here, between records, so what `record_read` returned stays valid. */
 static feedline_status buffer_record(struct reader_slot *slot, const feedline_record *record,
-                                     uint64_t following, feedline_error *error)
+                                     feedline_error *error)
 {
     const struct source_part *part = slot->part;
     uint64_t offset, size;
@@ -151,7 +152,7 @@ static feedline_status buffer_record(struct reader_slot *slot, const feedline_re
     if (size <= BUFFER_BYTES / 8 && reads_in_order(record->reader->shared, part)) {
         feedline_record last = *record;
         uint64_t last_offset, last_size;
-        last.number = MIN(record->number + following, slot->shard->num_readable - 1);
+        last.number = MIN(record->number + record->reader->shared->following, slot->shard->num_readable - 1);
         part->source->extent(part->state, &last, &last_offset, &last_size);
         if (last_offset + last_size > offset + size)
             size = MIN(last_offset + last_size - offset, BUFFER_BYTES);
@@ -215,11 +216,12 @@ feedline_status record_reader_read(struct record_reader *reader, const struct lo
     const struct source_part *part = &reader->plan->parts[where->part];
     if (part->table)
         return read_from_table(reader, where, sample, error);
+    reader->following = following / reader->plan->num_parts;
     feedline_record record;
     struct reader_slot *slot;
     TRY(make_record(reader, where, &record, &slot, error));
     if (slot && part->source->extent)
-        TRY(buffer_record(slot, &record, following, error));
+        TRY(buffer_record(slot, &record, error));
     return part->source->read(part->state, &record, sample, error);
 }
 
@@ -255,6 +257,9 @@ feedline_status record_read_file(const feedline_record *record, size_t file, uin
         uint64_t left = file_size(slot->file) - MIN(offset, file_size(slot->file));
         if (size > SMALL_READ_BYTES || size >= left || !keeps_slot || !reads_in_order(reader, slot->part))
             return file_read(slot->file, offset, size, into, error);
+        /* What lies past the split would be downloaded again for the next. */
+        if (file_is_remote(&slot->part->listing.files.items[file]))
+            left = MIN(left, (reader->following + 1) * size);
         TRY(fill_buffer(slot, offset, MIN(left, BUFFER_BYTES / 4), error));
     }
     memcpy(into, slot->buffer + (offset - slot->buffered_offset), size);

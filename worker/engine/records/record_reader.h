@@ -33,6 +33,7 @@ struct record_reader {
     struct plan *plan;
     struct arena *arena; /* the samples' */
     bool samples_linger; /* a window keeps them after the next record is read */
+    uint64_t following;  /* about how many more records the split wants of the part that is being read */
     VEC(feedline_reader) of_parts;
     struct reader_slot slots[READER_MOST_SLOTS];
     size_t num_slots;

@@ -4,13 +4,14 @@
 
 #include <feedline/plugin.h>
 
-#include "common/base/memory.h"
+#include "worker/formats/scan/skim.h"
 
-/* Set `file` and zero the rest. */
+/* Set `file`, and `skim.format` if there is one, and zero the rest. */
 struct scan_buffer {
     feedline_file *file;
     VEC(uint8_t) bytes;
     uint64_t start, last_asked;
+    struct skim skim;
 };
 
 /* Points `data` at the file's bytes from `offset`, until the next call. The file must have `least` of them,

@@ -31,6 +31,25 @@ struct archive_walk {
     feedline_error *error;
 };
 
+/* Only a guess, for skimming: libarchive has the last word. */
+static uint64_t guess_entry_size(const uint8_t *header)
+{
+    enum { SIZE_AT = 124, SIZE_BYTES = 12, CHECKSUM_AT = 148, CHECKSUM_BYTES = 8 };
+    char size[SIZE_BYTES + 1] = "", checksum[CHECKSUM_BYTES + 1] = "";
+    memcpy(size, header + SIZE_AT, SIZE_BYTES);
+    memcpy(checksum, header + CHECKSUM_AT, CHECKSUM_BYTES);
+    uint64_t sum = 0;
+    for (size_t i = 0; i < BLOCK_BYTES; i++)
+        sum += i - CHECKSUM_AT < CHECKSUM_BYTES ? ' ' : header[i];
+    return sum == strtoull(checksum, NULL, 8) ? BLOCK_BYTES + roundup(strtoull(size, NULL, 8), BLOCK_BYTES)
+                                              : 0;
+}
+
+static const struct frame_format entry_format = {.header_bytes = BLOCK_BYTES,
+                                                 .alignment = BLOCK_BYTES,
+                                                 .most_header_bytes = 6 * KIB,
+                                                 .frame_size = guess_entry_size};
+
 static la_ssize_t give_bytes(struct archive *archive, void *context, const void **data)
 {
     struct archive_walk *walk = context;
@@ -211,8 +230,10 @@ feedline_status tar_members_read(feedline_file *file, feedline_index *index, str
     /* libarchive converts and normalises PAX names to suit the locale. In the C locale it warns instead, and
      * gives the bytes as stored, so that every worker sees the same names. */
     locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0), outer = uselocale(plain);
-    struct archive_walk walk = {
-        .archive = archive_read_new(), .buffer.file = file, .members = members, .error = error};
+    struct archive_walk walk = {.archive = archive_read_new(),
+                                .buffer = {.file = file, .skim.format = &entry_format},
+                                .members = members,
+                                .error = error};
     feedline_status status = walk_entries(&walk);
     if (status == FEEDLINE_FAILED)
         status = keep_what_is_whole(&walk, index);

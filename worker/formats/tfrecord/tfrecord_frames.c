@@ -61,6 +61,16 @@ static bool begins_frame(const uint8_t *header, uint64_t room)
     return length_at(header) <= room - TFRECORD_FRAMING_BYTES && header_is_sound(header);
 }
 
+static uint64_t frame_size_at(const uint8_t *header)
+{
+    return begins_frame(header, INT64_MAX) ? length_at(header) + TFRECORD_FRAMING_BYTES : 0;
+}
+
+static const struct frame_format frame_format = {.header_bytes = TFRECORD_HEADER_BYTES,
+                                                 .alignment = 1,
+                                                 .most_header_bytes = TFRECORD_HEADER_BYTES,
+                                                 .frame_size = frame_size_at};
+
 /* The first frame that begins in [from, before), or `before`. */
 static feedline_status find_frame(struct scan_buffer *buffer, uint64_t from, uint64_t before, uint64_t *found,
                                   feedline_error *error)
@@ -141,7 +151,7 @@ static feedline_status measure_frame(struct scan_buffer *buffer, uint64_t offset
 feedline_status tfrecord_scan(void *state, feedline_file *file, feedline_index *index, uint64_t *count,
                               feedline_error *error)
 {
-    AUTO(scan_buffer_free) struct scan_buffer buffer = {.file = file};
+    AUTO(scan_buffer_free) struct scan_buffer buffer = {.file = file, .skim.format = &frame_format};
     AUTO(offsets_writer_free) struct offsets_writer offsets = {.index = index};
     uint64_t end = file_size(file);
     bool is_cut = index_is_damaged(index);

@@ -8,14 +8,15 @@
 #include "worker/storage/base/key.h"
 
 /* Whether a scan or an unpacking is on its way through a file. */
-enum scan_extent { SCAN_NONE, SCAN_PERHAPS_ONLY_HEAD, SCAN_ALL };
+enum scan_extent { SCAN_NONE, SCAN_PERHAPS_ONLY_HEAD, SCAN_SKIPPING, SCAN_ALL };
 
 struct stored_file {
     struct file_info info;
     storage_key key;
     _Atomic(struct cache_peer *) holder; /* a worker that may have a remote file's bytes, or NULL */
     enum scan_extent scan;
-    bool is_read_once; /* so the cache need not keep a remote file's bytes */
+    bool is_being_indexed; /* so what is read is wanted again, as records */
+    bool is_read_once;     /* so the cache need not keep a remote file's bytes */
 };
 
 /* A zeroed struct of `size` bytes that begins with a stored file, and owns its texts. The caller frees it. */

@@ -53,6 +53,11 @@ uint64_t cache_limit(struct cache *cache)
     return limit || !cache_space_prepare(&cache->space, &limit) ? limit : 0;
 }
 
+uint64_t cache_bytes_added(struct cache *cache)
+{
+    return cache_space_added(&cache->space);
+}
+
 static uint64_t stamp_of(const struct stat *status, const struct cache_trailer *trailer)
 {
     const uint64_t words[] = {status->st_ino, (uint64_t)status->st_mtim.tv_sec,

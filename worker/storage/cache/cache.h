@@ -18,6 +18,9 @@ void cache_destroy(struct cache *cache);
 /* The most bytes that it may hold. 0 if its folder is unusable. */
 uint64_t cache_limit(struct cache *cache);
 
+/* A running count of the bytes that all workers have put in it. Only for a cache whose limit is not 0. */
+uint64_t cache_bytes_added(struct cache *cache);
+
 /* Opens a sound entry, whose bytes start at offset 0, or returns -1. The caller frees `*origin`, if asked. */
 int cache_open(struct cache *cache, storage_key key, uint64_t *size, char **origin);
 

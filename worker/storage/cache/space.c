@@ -16,6 +16,11 @@
 
 enum { BLOCK_BYTES = 512, LOCK_PATIENCE_MS = 200 };
 
+/* The content of the file that the workers share. */
+struct cache_tally {
+    uint64_t total, evictions, added;
+};
+
 struct surveyed_entry {
     const char *name;
     uint64_t bytes, used_ns;
@@ -124,10 +129,12 @@ static int open_total(const struct cache_space *space)
     return fd;
 }
 
-static uint64_t read_total(struct cache_space *space, int fd)
+static struct cache_tally read_tally(struct cache_space *space, int fd)
 {
-    uint64_t total;
-    return io_read_at(fd, 0, sizeof total, &total) == sizeof total ? total : shrink_to(space, UINT64_MAX);
+    struct cache_tally tally = {0};
+    if (io_read_at(fd, 0, sizeof tally, &tally) < (ssize_t)sizeof tally.total)
+        tally.total = shrink_to(space, UINT64_MAX);
+    return tally;
 }
 
 int cache_space_prepare(struct cache_space *space, uint64_t *limit)
@@ -146,32 +153,38 @@ int cache_space_prepare(struct cache_space *space, uint64_t *limit)
         struct statvfs disk;
         if (fd < 0 || statvfs(space->folder, &disk) != 0)
             return errno;
-        uint64_t available = (uint64_t)disk.f_bavail * disk.f_frsize + read_total(space, fd);
+        uint64_t available = (uint64_t)disk.f_bavail * disk.f_frsize + read_tally(space, fd).total;
         space->limit = space->chosen_size ? space->chosen_size : MIN(available / 2, LARGEST_DEFAULT_SIZE);
     }
     *limit = space->limit;
     return 0;
 }
 
+uint64_t cache_space_added(struct cache_space *space)
+{
+    AUTO(io_close) int fd = open_total(space);
+    return read_tally(space, fd).added;
+}
+
 int cache_space_grow(struct cache_space *space, struct cache_growth *growth)
 {
     LOCK(&space->mutex);
     AUTO(io_close) int fd = open_total(space);
-    uint64_t total = read_total(space, fd), bytes = growth->to - growth->from, limit = space->limit;
-    uint64_t evictions = 0;
-    io_read_at(fd, sizeof total, sizeof evictions, &evictions);
-    if (total > limit || bytes > limit - total) {
-        evictions++;
+    struct cache_tally tally = read_tally(space, fd);
+    uint64_t bytes = growth->to - growth->from, limit = space->limit;
+    if (tally.total > limit || bytes > limit - tally.total) {
+        tally.evictions++;
         /* With some slack, so that surveys are rare. */
         uint64_t target = limit - limit / 8;
-        total = shrink_to(space, target - MIN(bytes, target));
+        tally.total = shrink_to(space, target - MIN(bytes, target));
     }
-    bool fits = growth->may_overflow || total + bytes <= limit;
+    bool fits = growth->may_overflow || tally.total + bytes <= limit;
     int cause = fits ? posix_fallocate(growth->fd, (off_t)growth->from, (off_t)bytes) : EAGAIN;
-    total += cause ? 0 : bytes;
-    io_write_at(fd, 0, sizeof total + sizeof evictions, (uint64_t[]){total, evictions});
-    growth->evicted = evictions != space->evictions_seen;
-    space->evictions_seen = evictions;
+    tally.total += cause ? 0 : bytes;
+    tally.added += cause ? 0 : bytes;
+    io_write_at(fd, 0, sizeof tally, &tally);
+    growth->evicted = tally.evictions != space->evictions_seen;
+    space->evictions_seen = tally.evictions;
     return cause;
 }
 

@@ -25,6 +25,8 @@ void cache_space_free(struct cache_space *space);
 /* Makes the folders if need be, and tells the limit. Returns 0 or an errno. */
 int cache_space_prepare(struct cache_space *space, uint64_t *limit);
 
+uint64_t cache_space_added(struct cache_space *space); /* as `cache_bytes_added` */
+
 struct cache_growth {
     int fd; /* of an unfinished entry */
     uint64_t from, to;

@@ -160,7 +160,7 @@ static feedline_status take_from_store(struct chunk_fetch *fetch, struct chunk_r
 {
     struct cache *cache = fetch->chunks->cache;
     struct cache_name name = name_of(fetch->file, fetch->offset / CHUNK_BYTES);
-    if (is_whole(fetch) && !(fetch->file->is_read_once && fetch->download.ranged)) {
+    if (is_whole(fetch) && !range->avoids_cache && !(fetch->file->is_read_once && fetch->download.ranged)) {
         feedline_status status =
             cache_take_or_make(cache, name, download_to_cache, fetch, &range->cached, error);
         if (is_settled(fetch, status, error))
@@ -226,7 +226,7 @@ static feedline_status keep(const struct chunk_fetch *fetch, struct blob bytes, 
 {
     struct cache *cache = fetch->chunks->cache;
     struct cache_name name = name_of(fetch->file, fetch->offset / CHUNK_BYTES);
-    if (is_whole(fetch) &&
+    if (is_whole(fetch) && !range->avoids_cache &&
         is_settled(fetch, cache_take_or_make(cache, name, copy_to_cache, &bytes, &range->cached, error),
                    error))
         return FEEDLINE_OK;
@@ -291,5 +291,6 @@ void chunk_range_free(struct chunk_range *range)
 {
     descriptor_give_back(&range->cached);
     buffer_release(range->memory);
-    *range = (struct chunk_range){.offset = range->offset, .size = range->size};
+    range->cached = NULL;
+    range->memory = NULL;
 }

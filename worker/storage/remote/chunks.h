@@ -25,6 +25,7 @@ static inline uint64_t chunk_size(const struct stored_file *file, uint64_t chunk
 
 struct chunk_range {
     uint64_t offset, size; /* in the file, and inside one chunk */
+    bool avoids_cache;
     /* Once it is fetched, one of these is set. A whole chunk goes straight into the cache if it can. */
     struct descriptor *cached;
     struct buffer *memory;

@@ -44,6 +44,7 @@ struct range_fetch {
 struct fetch_queue {
     struct chunks *chunks;
     struct cache *cache;
+    struct memory_chunks *memory;
     struct activity *activity;
     struct io_threads *io_threads;
 
@@ -160,6 +161,8 @@ static struct range_fetch *add(struct fetch_queue *queue, const struct stored_fi
     };
     thread_condition_init(&fetch->settled);
     fetch->file->is_read_once = file->is_read_once && !whole_chunk;
+    fetch->range.avoids_cache =
+        whole_chunk && memory_chunks_state(queue->memory, fetch->chunk) == CHUNK_RESERVED;
     DL_APPEND(queue->queued, fetch);
     DL_APPEND2(*bucket_of(queue, fetch->chunk), fetch, bucket_prev, bucket_next);
     queue->bytes += range.size + FETCH_OVERHEAD;
@@ -215,13 +218,16 @@ static feedline_status run(struct fetch_queue *queue, struct range_fetch *fetch,
     pthread_mutex_unlock(&queue->mutex);
     activity_note_slow(queue->activity, REMOTE_SLOW_FOR_MS);
     feedline_status status = chunk_fetch(queue->chunks, fetch->file, &range, tries, error);
+    bool is_kept =
+        fetch->is_for_all && range.memory && memory_chunks_fill(queue->memory, fetch->chunk, range.memory);
     pthread_mutex_lock(&queue->mutex);
 
     fetch->range = range;
     fetch->ready_ms = clock_ms();
     pthread_cond_broadcast(&fetch->settled);
     /* Its descriptor keeps a cached chunk for whoever asked, whatever the cache evicts meanwhile. */
-    set_state(queue, fetch, range.memory || (range.cached && !is_used_up(fetch)) ? FETCH_READY : FETCH_GONE);
+    bool waits = range.memory ? !is_kept : range.cached && !is_used_up(fetch);
+    set_state(queue, fetch, waits ? FETCH_READY : FETCH_GONE);
     return status;
 }
 
@@ -256,11 +262,13 @@ static void fetch_next(void *context)
     let_go(queue, fetch);
 }
 
-struct fetch_queue *fetch_queue_create(struct chunks *chunks, struct cache *cache, struct activity *activity)
+struct fetch_queue *fetch_queue_create(struct chunks *chunks, struct cache *cache,
+                                       struct memory_chunks *memory, struct activity *activity)
 {
     struct fetch_queue *queue = NEW(struct fetch_queue);
     queue->chunks = chunks;
     queue->cache = cache;
+    queue->memory = memory;
     queue->activity = activity;
     queue->io_threads = io_threads_create(fetch_next, queue);
     pthread_mutex_init(&queue->mutex, NULL);
@@ -291,9 +299,10 @@ void fetch_queue_destroy(struct fetch_queue *queue)
 static bool wants_whole_chunk(struct fetch_queue *queue, const struct stored_file *file, uint64_t chunk,
                               uint64_t size)
 {
-    return file->scan == SCAN_ALL || (size < TINY_BYTES && size < chunk_size(file, chunk) &&
-                                      hot_chunks_miss(&queue->hot, chunk_key(file, chunk),
-                                                      chunk_size(file, chunk), cache_limit(queue->cache)));
+    return file->scan == SCAN_ALL ||
+           (file->scan == SCAN_NONE && size < TINY_BYTES && size < chunk_size(file, chunk) &&
+            hot_chunks_miss(&queue->hot, chunk_key(file, chunk), chunk_size(file, chunk),
+                            cache_limit(queue->cache)));
 }
 
 static uint64_t part_in_chunk(uint64_t offset, uint64_t end)
@@ -306,7 +315,8 @@ static bool enqueue(struct fetch_queue *queue, const struct stored_file *file, u
                     uint64_t whole_size)
 {
     uint64_t chunk = offset / CHUNK_BYTES;
-    if (cache_prefetch(queue->cache, chunk_key(file, chunk), offset % CHUNK_BYTES, size))
+    if (memory_chunks_state(queue->memory, chunk_key(file, chunk)) == CHUNK_HELD ||
+        cache_prefetch(queue->cache, chunk_key(file, chunk), offset % CHUNK_BYTES, size))
         return true;
 
     LOCK(&queue->mutex);
@@ -327,19 +337,19 @@ void fetch_queue_prefetch(struct fetch_queue *queue, const struct stored_file *f
             return;
 }
 
-/* At 30 ms a request, the most make 1 GB/s. In a small cache, what comes early would push out what is being
- * read. */
+/* In a small cache, what comes early would push out what is being read. */
 uint64_t fetch_queue_scan_depth(struct fetch_queue *queue)
 {
-    enum { FEWEST_CHUNKS = 2, MOST_CHUNKS = 16, SHARE_OF_CACHE = 16 };
+    enum { FEWEST_CHUNKS = 2, SHARE_OF_CACHE = 16 };
     uint64_t room = cache_limit(queue->cache) / CHUNK_BYTES;
-    return room ? MIN(MAX(room / SHARE_OF_CACHE, FEWEST_CHUNKS), MOST_CHUNKS) : MOST_CHUNKS / 2;
+    return room ? MIN(MAX(room / SHARE_OF_CACHE, FEWEST_CHUNKS), DEEPEST_SCAN) : DEEPEST_SCAN / 2;
 }
 
 bool fetch_queue_await(struct fetch_queue *queue, const struct stored_file *file, uint64_t chunk,
                        bool optional)
 {
-    if (cache_may_have(queue->cache, chunk_key(file, chunk)))
+    if (memory_chunks_state(queue->memory, chunk_key(file, chunk)) == CHUNK_HELD ||
+        cache_may_have(queue->cache, chunk_key(file, chunk)))
         return true;
     LOCK(&queue->mutex);
     struct range_fetch *fetch = find_whole(queue, file, chunk);
@@ -390,7 +400,7 @@ static feedline_status read_from_fetch(struct fetch_queue *queue, struct range_f
     if (fetch->state == FETCH_QUEUED && may_run)
         status = run(queue, fetch, 0, error);
     while (fetch->state == FETCH_QUEUED || fetch->state == FETCH_RUNNING) {
-        thread_wait(&fetch->settled, &queue->mutex, clock_ms() + GLANCE_MS);
+        thread_wait(&fetch->settled, &queue->mutex, cache_stand_in ? clock_ms() + GLANCE_MS : NEVER_MS);
         pthread_mutex_unlock(&queue->mutex);
         cache_stand_in_show_life();
         pthread_mutex_lock(&queue->mutex);
@@ -430,6 +440,17 @@ static bool read_from_cache(struct cache *cache, storage_key chunk, uint64_t off
            cache_read(cache, cached, offset % CHUNK_BYTES, size, into, &fetched_again) == FEEDLINE_OK;
 }
 
+static bool read_from_memory(struct memory_chunks *memory, const struct stored_file *file, storage_key chunk,
+                             uint64_t offset, uint64_t size, char *into)
+{
+    struct buffer *buffer = memory_chunks_take(memory, chunk, file->is_being_indexed ? 0 : size, NULL);
+    if (!buffer)
+        return false;
+    memcpy(into, buffer->data + offset % CHUNK_BYTES, size);
+    buffer_release(buffer);
+    return true;
+}
+
 feedline_status fetch_queue_read(struct fetch_queue *queue, const struct stored_file *file, uint64_t offset,
                                  size_t size, void *into, feedline_error *error)
 {
@@ -439,7 +460,9 @@ feedline_status fetch_queue_read(struct fetch_queue *queue, const struct stored_
         char *to = (char *)into + (at - offset);
         storage_key chunk = chunk_key(file, at / CHUNK_BYTES);
         part = part_in_chunk(at, end);
-        if (!is_in_queue(queue, chunk, at, part) && read_from_cache(queue->cache, chunk, at, part, to))
+        if (!is_in_queue(queue, chunk, at, part) &&
+            (read_from_memory(queue->memory, file, chunk, at, part, to) ||
+             read_from_cache(queue->cache, chunk, at, part, to)))
             continue;
         LOCK(&queue->mutex);
         struct range_fetch *fetch = find(queue, chunk, at, &part);

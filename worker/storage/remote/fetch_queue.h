@@ -1,16 +1,20 @@
-/* Reading remote files: from the cache where it has the chunk, and else through a queue of ranges
- * that are being fetched or that wait in memory for their reader. Any thread may call.
+/* Reading remote files: from memory or the cache where those have the chunk, and else through a queue of
+ * ranges that are being fetched or that wait in memory for their reader. Any thread may call.
  *
- * A scan fetches whole chunks, ahead of itself, and they stay in the cache for all workers to read. A record
- * that is found in no cache is fetched exactly, so that workers that share a file do not each download it.
- * Neighbours that are asked for together share a request, and hot_chunks.h says when tiny records bring in
- * their whole chunk. */
+ * A scan fetches whole chunks, ahead of itself, and they stay (see scan_room.h) for all workers to read. A
+ * record that is found in no cache is fetched exactly, so that workers that share a file do not each download
+ * it. Neighbours that are asked for together share a request, and hot_chunks.h says when tiny records bring
+ * in their whole chunk. */
 #pragma once
 
 #include "worker/storage/remote/chunks.h"
+#include "worker/storage/remote/memory_chunks.h"
 
-/* Borrows all three. */
-struct fetch_queue *fetch_queue_create(struct chunks *chunks, struct cache *cache, struct activity *activity);
+enum { DEEPEST_SCAN = 16 }; /* chunks, which make 1 GB/s at 30 ms a request */
+
+/* Borrows all four. */
+struct fetch_queue *fetch_queue_create(struct chunks *chunks, struct cache *cache,
+                                       struct memory_chunks *memory, struct activity *activity);
 bool fetch_queue_is_busy(struct fetch_queue *queue);
 void fetch_queue_rest(struct fetch_queue *queue);
 void fetch_queue_destroy(struct fetch_queue *queue);
@@ -30,5 +34,5 @@ bool fetch_queue_await(struct fetch_queue *queue, const struct stored_file *file
                        bool optional);
 void fetch_queue_stop_awaiting(struct fetch_queue *queue, const struct stored_file *file, uint64_t chunk);
 
-/* How many chunks a scan should keep coming. */
+/* How many chunks a scan should keep coming into the cache. */
 uint64_t fetch_queue_scan_depth(struct fetch_queue *queue);

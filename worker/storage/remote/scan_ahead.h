@@ -2,10 +2,12 @@
 #pragma once
 
 #include "worker/storage/remote/fetch_queue.h"
+#include "worker/storage/remote/scan_room.h"
 
-/* The chunks that the scan has set coming, and has yet to pass. Ready when zeroed. */
+/* Ready when zeroed. */
 struct scan_ahead {
-    uint64_t first, end;
+    uint64_t first, end; /* the chunks that the scan has set coming, and has yet to pass */
+    struct scan_room room;
 };
 
 /* Call before each read. Sets the next chunks coming, and lets go of those that are behind. */
