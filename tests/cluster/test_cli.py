@@ -14,7 +14,7 @@ import termios
 
 import numpy as np
 import pytest
-from clusters import batch, column, counting, pipeline, wait_until
+from clusters import PATIENCE, batch, column, counting, pipeline, wait_until
 
 ENDLESS = 10**12
 
@@ -112,7 +112,7 @@ def test_a_signal_with_stdout_full_leaves_a_checkpoint_of_the_printed_lines(clus
     printed = reader.lines(1)
     wait_until_stdout_is_full(reader)
     reader.send_signal(stop)
-    reader.wait(30)
+    reader.wait(PATIENCE)
     printed += reader.rest(-stop)
     seen = ids(printed) + column(cluster.read(definition, "--checkpoint", "at", "--take", 1))
     assert seen == list(range((len(printed) + 1) * size))
@@ -133,21 +133,21 @@ def test_a_closed_stdout_ends_it_quietly(cluster):
     reader = cluster.reader(counting(ENDLESS))
     reader.lines(1)
     reader.stdout.close()
-    assert (reader.wait(30), reader.remarks) == (0, "")
+    assert (reader.wait(PATIENCE), reader.remarks) == (0, "")
 
 
 def test_a_closed_stdout_moves_no_checkpoint_past_unread_lines(cluster):
     reader = cluster.reader(counting(ENDLESS), "--checkpoint", "at")
     reader.lines(1)
     reader.stdout.close()
-    assert reader.wait(30) == 0
+    assert reader.wait(PATIENCE) == 0
     assert not (cluster.folder / "at").exists()
 
 
 def test_a_full_disk_under_stdout_is_a_failure(cluster):
     with open("/dev/full", "wb") as full:
         reader = cluster.reader(counting(3), "--checkpoint", "at", stdout=full)
-    assert reader.wait(30) == 1
+    assert reader.wait(PATIENCE) == 1
     assert "No space left" in reader.log
     assert not (cluster.folder / "at").exists()
 
@@ -179,7 +179,7 @@ def test_a_checkpoint_that_is_of_no_use_is_refused_before_any_element(cluster):
     (cluster.folder / "notes").write_text("mine")
     for path in ("absent/at", "notes", "."):
         reader = cluster.reader(counting(3), "--checkpoint", path)
-        assert reader.wait(30) in (1, 2)
+        assert reader.wait(PATIENCE) in (1, 2)
         assert reader.rest(reader.returncode) == []
         assert path in reader.log
     assert (cluster.folder / "notes").read_text() == "mine"

@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from clusters import BUILD, PATIENCE, ROOT, column, counting, wait_until
+from clusters import BUILD, LONG_PATIENCE, PATIENCE, ROOT, column, counting, wait_until
 from installation import output_of
 from operating import SERVER_PATH, fetch, free_ports, needs
 
@@ -72,7 +72,7 @@ def test_a_model_trains_under_sbatch(cluster):
     torchrun = sys.executable, "-m", "torch.distributed.run", "--standalone", "--nproc-per-node", 2
     job = DEPLOY / "slurm.sh", *torchrun, ROOT / "docs/examples/fashion_mnist.py", "fashion", "--epochs", 1
     slurm = cluster.start(*isolated, "sh", "-c", ONE_NODE, "sh", *job, env=env)
-    exit_code = slurm.wait(5 * PATIENCE)
+    exit_code = slurm.wait(LONG_PATIENCE)
     log = (cluster.folder / "job.log").read_text()
     assert exit_code == 0, log
     assert float(re.search(r"test accuracy ([\d.]+)", log)[1]) > 0.8

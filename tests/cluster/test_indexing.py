@@ -9,7 +9,7 @@ from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
-from clusters import PATIENCE, batch, column, pipeline
+from clusters import LONG_PATIENCE, PATIENCE, batch, column, pipeline
 
 FILES, LINES = 12, 2000
 
@@ -109,7 +109,6 @@ def test_100_000_files_need_no_more_than_1024_descriptors(cluster):
     limited = "sh", "-c", 'ulimit -n 1024 && exec "$@"', "sh"
     for _ in range(2):
         cluster.server(*limited, "feedline-worker", "--dispatcher", cluster.address)
-    reader = cluster.reader(pipeline({"type": "lines", "files": "*.txt"}, "shuffle", batch(1000)))
-    lines = reader.communicate(timeout=20 * PATIENCE)[0].splitlines()
-    assert reader.returncode == 0, reader.log
-    assert sorted(map(int, column(map(json.loads, lines), "text"))) == list(range(100_000))
+    definition = pipeline({"type": "lines", "files": "*.txt"}, "shuffle", batch(1000))
+    batches = cluster.read(definition, patience=LONG_PATIENCE)
+    assert sorted(map(int, column(batches, "text"))) == list(range(100_000))

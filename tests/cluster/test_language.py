@@ -7,7 +7,7 @@ import shutil
 
 import pytest
 import tiny_tokenizers as tiny
-from clusters import TROUBLE, batch, peak_mib, pipeline, trouble
+from clusters import LONG_PATIENCE, TROUBLE, batch, peak_mib, pipeline, trouble
 
 LINES = {"type": "lines", "files": "corpus.txt"}
 TOKENIZE = {"op": "tokenize", "field": "text", "tokenizer": "tokenizer.json", "eos": "<end>"}
@@ -100,5 +100,5 @@ def test_a_huge_document_stays_within_twice_the_workers_memory(cluster, corpus, 
     cluster.dispatcher()
     worker = cluster.worker("--memory", f"{memory}M")
     source = {"type": "jsonl", "files": "corpus.jsonl", "fields": {"text": {"dtype": "string"}}}
-    assert cluster.digests(pipeline(source, TOKENIZE, *steps, batch(64)))
+    assert cluster.digests(pipeline(source, TOKENIZE, *steps, batch(64)), patience=LONG_PATIENCE)
     assert peak_mib(worker) < 2 * memory

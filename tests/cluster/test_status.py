@@ -9,7 +9,17 @@ import time
 
 import numpy as np
 import pytest
-from clusters import TROUBLE, batch, counting, pipeline, servers_of, trouble, wait_until
+from clusters import (
+    LONG_PATIENCE,
+    PATIENCE,
+    TROUBLE,
+    batch,
+    counting,
+    pipeline,
+    servers_of,
+    trouble,
+    wait_until,
+)
 from operating import AWKWARD_NAME, await_status, sleeping, status_of, trainer
 from PIL import Image
 from streams import live
@@ -91,8 +101,8 @@ def test_a_quiet_stream_is_not_blamed_on_workers(cluster, kinesis):
     kinesis.put(*kinesis.add_shards(1), range(5))
     cluster.up()
     cluster.reader(live())
-    status = await_status(cluster, lambda status: status["limit"] == "stream")
-    assert (status["workers_wanted"], status["jobs"][0]["samples"]) == (1, 5)
+    await_status(cluster, lambda status: [job["samples"] for job in status["jobs"]] == [5])
+    assert await_status(cluster, lambda status: status["limit"] == "stream")["workers_wanted"] == 1
 
 
 def shares_of(cluster, definition, samples, key="cpu_share"):
@@ -132,13 +142,25 @@ def test_deferred_image_work_is_charged_to_those_that_asked_for_it(cluster):
     assert dearest("small.jpg", {"op": "resize", "size": [700, 700]}) == "resize"
 
 
-def steady_status(cluster, samples):
-    status = await_status(cluster, lambda status: sum(job["samples"] for job in status["jobs"]) >= samples)
-    print(status["verdict"])  # for `pytest -s`
-    return status
+def settle_at(cluster, needed, samples, condition=lambda status: True, patience=PATIENCE):
+    """Waits until, after so many samples, ten statuses in a row want about that many workers and meet the
+    condition. A stall of the machine rightly disturbs the estimate, until it has faded."""
+    in_a_row = 0
+
+    def has_settled(status):
+        nonlocal in_a_row
+        is_warm = sum(job["samples"] for job in status["jobs"]) >= samples
+        is_right = status["workers_wanted"] == pytest.approx(needed, rel=0.25) and condition(status)
+        in_a_row = in_a_row + 1 if is_warm and is_right else 0
+        return in_a_row == 10
+
+    return await_status(cluster, has_settled, patience)
 
 
-# A sample takes a worker 0.1 s, so a trainer that takes two every 0.2/N s needs N.
+# A trainer's step. A busy machine stretches a much shorter one by enough to lower the true demand.
+STEP = 0.1
+
+
 @pytest.mark.parametrize(
     ("needed", "running"),
     [
@@ -148,9 +170,8 @@ def steady_status(cluster, samples):
 )
 def test_the_workers_wanted_are_those_that_a_known_demand_needs(cluster, needed, running):
     cluster.up(*TROUBLE, "--workers", running, "--threads", 1)
-    trainer(cluster, sleeping(0.1), 0.2 / needed)
-    status = steady_status(cluster, max(25 * min(needed, running), 50))
-    assert status["workers_wanted"] == pytest.approx(needed, rel=0.25)
+    trainer(cluster, sleeping(STEP, size=needed), STEP)
+    status = settle_at(cluster, needed, max(25 * min(needed, running), 50))
     assert status["jobs"][0]["storage_share"] == 0
     if needed > running:
         verdict = f"workers are the limit: about {status['workers_wanted']} are needed, {running} "
@@ -171,8 +192,8 @@ def test_the_workers_wanted_are_those_that_a_known_demand_needs(cluster, needed,
 def test_demands_add_up_unless_the_work_is_shared(cluster, flags, needed):
     cluster.up(*TROUBLE, "--workers", 1, "--threads", 2)
     for own in flags:
-        trainer(cluster, sleeping(0.1), 0.025, *own)
-    assert steady_status(cluster, 200)["workers_wanted"] == pytest.approx(needed, rel=0.25)
+        trainer(cluster, sleeping(STEP, size=8), STEP, *own)
+    settle_at(cluster, needed, 200)
 
 
 @pytest.mark.heavy
@@ -192,9 +213,8 @@ def test_workers_that_a_jobserver_holds_back_count_for_less(cluster):
     """With no token to spare, each gets to run one of its four threads."""
     up = "feedline", "up", "--listen=127.0.0.1:0", "--workers", 4, "--threads", 4, *TROUBLE
     cluster.address = cluster.server("feedline", "jobserver", "--slots", 1, "--", *up).address
-    trainer(cluster, sleeping(0.05), 0.1 / 12)
-    status = steady_status(cluster, 600)
-    assert (status["limit"], status["workers_wanted"]) == ("workers", pytest.approx(12, rel=0.25))
+    trainer(cluster, sleeping(STEP / 2, size=24), STEP)
+    assert settle_at(cluster, 12, 600)["limit"] == "workers"
 
 
 def test_up_follows_the_demand_within_its_bounds(cluster):
@@ -215,14 +235,12 @@ def test_up_starts_from_no_worker(cluster):
 @pytest.mark.heavy
 def test_up_settles_at_a_known_demand(cluster):
     cluster.up(*TROUBLE, "--workers", "1:16", "--scale-down-after", 2)
-    trainer(cluster, sleeping(0.2), 0.4 / 6)
-    status = await_status(
-        cluster,
-        lambda status: (
-            status["limit"] == "trainers" and status["workers_wanted"] == status["workers_running"]
-        ),
-    )
-    assert status["workers_running"] == pytest.approx(6, rel=0.25)
+    trainer(cluster, sleeping(2 * STEP, size=6), 2 * STEP)
+
+    def has_what_it_wants(status):
+        return status["limit"] == "trainers" and status["workers_wanted"] == status["workers_running"]
+
+    settle_at(cluster, 6, 0, has_what_it_wants, LONG_PATIENCE)
 
 
 def test_watching_redraws_a_terminal_and_outlasts_the_dispatcher(cluster):
@@ -242,7 +260,7 @@ def test_watching_redraws_a_terminal_and_outlasts_the_dispatcher(cluster):
     cluster.dispatcher()
     wait_for(b"no trainer is reading")
     watcher.send_signal(signal.SIGINT)
-    assert watcher.wait(30) == 0
+    assert watcher.wait(PATIENCE) == 0
     os.close(screen)
 
 

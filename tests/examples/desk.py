@@ -7,7 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from clusters import BUILD, ROOT, Cluster
+from clusters import BUILD, LONG_PATIENCE, PATIENCE, ROOT, Cluster
 from installation import build_option
 from mock_aws import aws_environment
 
@@ -81,7 +81,8 @@ class Desk(Cluster):
         python = f'python() {{ "{sys.executable}" "$@"; }}'
         path = self.write("example.sh", "\n".join([PRELUDE, python, *servers_for(example), "set -x", script]))
         if not own_checkout:
-            return self.start(*ISOLATED, "bash", path).rest()
+            patience = LONG_PATIENCE if self.is_thorough else PATIENCE
+            return self.start(*ISOLATED, "bash", path, patience=patience).rest()
         build = self.start(*ISOLATED, "bash", path, cwd=self.checkout(), stdout=subprocess.DEVNULL)
         assert build.wait(3600) == 0, build.log
         return []

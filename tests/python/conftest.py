@@ -4,7 +4,7 @@ import os
 import sys
 
 import pytest
-from clusters import BUILD, PROGRAM_FOLDERS, Cluster
+from clusters import BUILD, LONG_PATIENCE, PROGRAM_FOLDERS, Cluster
 
 PACKAGE = BUILD / "python"
 if PACKAGE.is_dir():
@@ -19,6 +19,14 @@ class PythonCluster(Cluster):
     def python_worker(self, *flags, **options):
         command = sys.executable, "-m", "feedline.worker", "--dispatcher", self.address
         return self.server(*command, *flags, **options)
+
+    def train(self, *words, ranks=None, env=None, **options):
+        """Starts Python on a program that imports a framework: under torchrun, if it has `ranks`."""
+        torchrun = "-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"
+        words = (*torchrun, f"--nproc-per-node={ranks}", *words) if ranks else words
+        # PyTorch's threads spin while they wait for one another, which on a busy machine takes minutes.
+        env = {"OMP_NUM_THREADS": "1", "GLOO_SOCKET_IFNAME": "lo"} | (env or {})
+        return self.start(sys.executable, *words, env=env, patience=LONG_PATIENCE, **options)
 
     def script(self, text, **options):
         path = self.folder / f"script{len(self.programs)}.py"

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import feedline as fl
 import pytest
-from clusters import has_ended, wait_until
+from clusters import LONG_PATIENCE, has_ended, wait_until
 from namespaces import Network
 
 STAND_IN = """
@@ -109,7 +109,7 @@ report(fl.Loader(another, distributed=True, workers=1))
     results += [result(rank) for rank in ranks]
     assert len({pid for it in results for pid in it["pid"]}) == 1
     wait_until(lambda: not job_processes(cluster), "the cluster's end")
-    assert [rank.log for rank in ranks if "warning" in rank.log] == []
+    assert [rank.log for rank in ranks if "warning" in rank.remarks] == []
 
 
 @pytest.mark.parametrize("ending", [signal.SIGKILL, None])
@@ -241,7 +241,7 @@ jax.distributed.shutdown()
 report(batches)
 """
     cluster.env |= {"JAX_PLATFORMS": "cpu", "JAX_CPU_COLLECTIVES_IMPLEMENTATION": "gloo"}
-    ranks = [start_rank(cluster, rank, script) for rank in range(2)]
+    ranks = [start_rank(cluster, rank, script, patience=LONG_PATIENCE) for rank in range(2)]
     first, second = (json.loads(rank.rest()[-1]) for rank in ranks)
     assert sorted(first["id"] + second["id"]) == list(range(400)) and second["id"][0] == 10
     assert len({*first["pid"], *second["pid"]}) == 1
@@ -280,7 +280,7 @@ def test_torchrun_on_two_hosts(cluster, kills):
         return cluster.start(*network.enter(host), *torchrun, *where, "train.py", env=env)
 
     hosts = [start(number, host) for number, host in enumerate(addresses)]
-    assert [host.wait(300) for host in hosts] == [int(kills)] * 2, [host.log for host in hosts]
+    assert [host.wait(LONG_PATIENCE) for host in hosts] == [int(kills)] * 2, [host.log for host in hosts]
     wait_until(lambda: not job_processes(cluster), "the cluster's end")
     if not kills:
         first, second = map(result, hosts)

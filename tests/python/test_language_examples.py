@@ -4,7 +4,6 @@ import json
 import random
 import re
 import runpy
-import sys
 from importlib.util import find_spec
 
 import pytest
@@ -39,12 +38,8 @@ def test_pretraining_goes_on_with_other_ranks_and_weights(cluster):
         write_lines(cluster.folder / name / "0.jsonl", [{"text": text}] * 2000)
 
     def train(ranks, *weights):
-        torchrun = sys.executable, "-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"
         flags = "--steps=20", "--length=64", "--eos=<end>"
-        script = EXAMPLES / "pretrain.py"
-        return cluster.start(
-            *torchrun, f"--nproc-per-node={ranks}", script, cluster.folder, *flags, *weights
-        ).rest()
+        return cluster.train(EXAMPLES / "pretrain.py", cluster.folder, *flags, *weights, ranks=ranks).rest()
 
     lines = train(2, "web=6", "code=3", "maths=1") + train(1, "web=2", "code=3", "maths=5")
     assert [line.split(":")[0] for line in lines] == ["step 10", "step 20", "step 30", "step 40"]
@@ -69,7 +64,7 @@ def test_fine_tuning_learns_the_assistants_turns(cluster, chat_tokenizer):
     chats = [chat(str(draws.getrandbits(draws.randrange(60))), "yes", "sure?", "no") for _ in range(200)]
     write_lines(cluster.folder / "chats.jsonl", [{"messages": messages} for messages in chats])
     flags = "chats.jsonl", f"--tokenizer={chat_tokenizer}", "--length=160", "--epochs=3"
-    lines = cluster.start(sys.executable, EXAMPLES / "fine_tune_chats.py", *flags).rest()
+    lines = cluster.train(EXAMPLES / "fine_tune_chats.py", *flags).rest()
     assert [re.sub(", loss.*", "", line) for line in lines] == [
         f"epoch {n}: 200 chats, 1400 labels" for n in range(3)
     ]

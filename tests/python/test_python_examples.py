@@ -1,15 +1,11 @@
-"""The examples in the manual, and the ways to install."""
+"""The manual's programs that pack tokens and train models."""
 
-import re
 import signal
-import subprocess
 import sys
-import venv
 from pathlib import Path
 
-import _feedline_programs
 import pytest
-from clusters import ROOT, children_of, counting, has_ended, wait_until
+from clusters import ROOT, children_of, has_ended, wait_until
 
 EXAMPLES = ROOT / "docs/examples"
 
@@ -27,8 +23,7 @@ def test_the_classifier_learns_and_faults_change_no_bit_of_it(cluster):
         pytest.skip("needs Debian's dataset-fashion-mnist")
 
     def train(folder, *flags):
-        torchrun = sys.executable, "-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"
-        return cluster.start(*torchrun, "--nproc-per-node=2", EXAMPLES / "fashion_mnist.py", folder, *flags)
+        return cluster.train(EXAMPLES / "fashion_mnist.py", folder, *flags, ranks=2)
 
     *_, accuracy, weights = train("calm").rest()
     assert float(accuracy.removeprefix("test accuracy ")) >= 0.85
@@ -48,54 +43,6 @@ def test_the_classifier_learns_and_faults_change_no_bit_of_it(cluster):
 
 
 @pytest.mark.heavy
-def test_pip_installs_the_module_and_the_programs(cluster):
-    venv.create(cluster.folder / "venv", with_pip=True)
-    programs = cluster.folder / "venv/bin"
-    subprocess.run([programs / "pip", "install", "--quiet", ROOT], check=True)
-    env = {"PYTHONPATH": "", "PATH": f"{programs}:/usr/bin:/bin"}
-    for program in ("feedline", "feedline-dispatcher", "feedline-worker"):
-        assert cluster.start(programs / program, "--version", env=env).rest()[0].startswith(f"{program} ")
-    script = "import feedline as fl; print(*fl.Loader(fl.range(3).map(lambda it: -it['id']).batch(3)))"
-    assert cluster.start(programs / "python", "-c", script, env=env).rest() == ["[ 0 -1 -2]"]
-    steps = cluster.pipeline_file(counting(1, {"op": "python_map", "function": "copy:copy"}))
-    assert cluster.start(programs / "feedline", "read", steps, "--format=jsonl", env=env).rest() == [
-        '{"id":0}'
-    ]
-    script = "import importlib.metadata as it; print(*it.entry_points(name='feedline').groups, sep='\\n')"
-    groups = cluster.start(programs / "python", "-c", script, env=env).rest()
-    assert {"lightning.pytorch.callbacks_factory", "pytorch_lightning.callbacks_factory"} <= set(groups)
-
-
-def test_a_missing_library_is_named_by_its_package(tmp_path, monkeypatch):
-    (tmp_path / "bin").mkdir()
-    (tmp_path / "main.c").write_text("int main(void) { return 0; }")
-    compile_it = "cc", tmp_path / "main.c", "-o"
-    subprocess.run([*compile_it, tmp_path / "gone.so", "-shared", "-Wl,-soname,libgone3.so.7"], check=True)
-    subprocess.run(
-        [*compile_it, tmp_path / "bin/feedline", "-Wl,--no-as-needed", tmp_path / "gone.so"], check=True
-    )
-    monkeypatch.setattr(_feedline_programs, "PROGRAMS", str(tmp_path / "bin"))
-    with pytest.raises(SystemExit, match=r"libgone3\.so\.7.*\n  sudo apt install libgone3-7$"):
-        _feedline_programs.feedline()
-
-
-def test_a_build_names_the_packages_that_it_lacks(cluster):
-    compiler = cluster.folder / "cc"
-    compiler.write_text('#!/bin/sh\n! grep -qsE "<(csv|nng/nng).h>" -- "$@" && exec cc "$@"\n')
-    compiler.chmod(0o755)
-    env = {"CC": str(compiler), "PKG_CONFIG_LIBDIR": str(cluster.folder)}
-    setup = cluster.start("meson", "setup", "-Dpython=true", "build", ROOT, env=env)
-    assert "  sudo apt install libcsv-dev libnng-dev" in setup.rest(exit_code=1)
-
-
-def test_pip_and_dev_ask_for_the_same_libraries():
-    dev = re.search(r"build_packages=\((.*?)\)", (ROOT / "dev").read_text(), re.DOTALL)[1]
-    wanted = {word.strip("'").partition("|")[0] for word in dev.split()}
-    checked = set(re.findall(r"\['([\w-]+-dev)',", (ROOT / "meson.build").read_text()))
-    assert checked == {package for package in wanted if package.endswith("-dev")} - {"libc6-dev"}
-
-
-@pytest.mark.heavy
 @pytest.mark.parametrize(
     ("package", "launcher", "flags", "results"),
     [
@@ -112,17 +59,14 @@ def test_pip_and_dev_ask_for_the_same_libraries():
 )
 def test_each_trainers_example_learns_and_resumes(cluster, package, launcher, flags, results):
     pytest.importorskip(package)
-    env = {"CUDA_VISIBLE_DEVICES": "", "GLOO_SOCKET_IFNAME": "lo", "HF_HUB_OFFLINE": "1"}
+    env = {"CUDA_VISIBLE_DEVICES": "", "HF_HUB_OFFLINE": "1"}
     for epochs, result in zip((2, 3), results, strict=True):
         command = *launcher, EXAMPLES / f"with_{package}.py", "run", "--epochs", epochs, *flags
-        with (cluster.folder / "output").open("w+") as output:
-            example = cluster.start(sys.executable, *command, env=env, stdout=output)
-            assert example.wait(600) == 0, example.log
-        assert (cluster.folder / "output").read_text().splitlines()[-1] == result
+        assert cluster.train(*command, env=env).rest()[-1] == result
 
 
 @pytest.mark.heavy
 def test_the_recommender_learns(cluster):
     pytest.importorskip("torch")
-    (accuracy,) = cluster.start(sys.executable, EXAMPLES / "recommender.py", "log").rest()
+    (accuracy,) = cluster.train(EXAMPLES / "recommender.py", "log").rest()
     assert float(accuracy.removeprefix("test accuracy ")) > 0.93  # never clicking gives 0.8

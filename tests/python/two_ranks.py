@@ -7,12 +7,10 @@ from pathlib import Path
 
 def on_two_ranks(cluster, function):
     """What `function(folder)` returned on each."""
-    torchrun = sys.executable, "-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"
     arguments = __file__, function.__module__, function.__name__, cluster.folder
     path = [cluster.env["PYTHONPATH"], str(Path(__file__).parents[1] / "support")]
-    env = {"PYTHONPATH": ":".join(path), "GLOO_SOCKET_IFNAME": "lo", "ACCELERATE_USE_CPU": "true"}
-    job = cluster.start(*torchrun, "--nproc-per-node=2", *arguments, env=env, stdout=None)
-    assert job.wait(600) == 0, job.log
+    env = {"PYTHONPATH": ":".join(path), "ACCELERATE_USE_CPU": "true"}
+    cluster.train(*arguments, ranks=2, env=env).rest()
     return [json.loads((cluster.folder / f"rank{rank}.json").read_text()) for rank in range(2)]
 
 

@@ -18,6 +18,7 @@ TROUBLE = "--plugin", BUILD / "tests/support/trouble.so"
 
 # Every wait ends on its event. This only bounds a failing test, so it suits a loaded machine under TSan.
 PATIENCE = 60
+LONG_PATIENCE = 900  # for programs that import PyTorch, or have minutes of work
 
 # Keeps a reader that has a --step-time, and so flushes, within two pages of what the test has read.
 HELD_BACK = {"pipesize": 4096}
@@ -52,11 +53,11 @@ def column(elements, field="id"):
     return values
 
 
-def wait_until(condition, what="the condition"):
+def wait_until(condition, what="the condition", patience=PATIENCE):
     """Returns the condition's first true value."""
-    give_up = time.monotonic() + PATIENCE
+    give_up = time.monotonic() + patience
     while not (value := condition()):
-        assert time.monotonic() < give_up, f"waited {PATIENCE} s for {what}"
+        assert time.monotonic() < give_up, f"waited {patience} s for {what}"
         time.sleep(0.02)
     return value
 
@@ -97,8 +98,8 @@ def has_ended(pid):
 class Program(subprocess.Popen):
     """A running program whose stdout is read by lines, and whose stderr is `log`. Servers have `address`."""
 
-    def __init__(self, command, log_path, **options):
-        self.log_path, self.unread = log_path, b""
+    def __init__(self, command, log_path, patience=PATIENCE, **options):
+        self.log_path, self.patience, self.unread = log_path, patience, b""
         with log_path.open("ab") as log:
             streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": log}
             super().__init__([str(word) for word in command], start_new_session=True, **streams | options)
@@ -110,12 +111,12 @@ class Program(subprocess.Popen):
     @property
     def remarks(self):
         """Its log, without the notes of waiting that any slow machine brings about."""
-        return re.sub(r"(?m)^[\w-]+: warning: waiting for .*\n", "", self.log)
+        return re.sub(r"(?m)^[\w-]+: (warning: )?waiting for .*\n", "", self.log)
 
     def _read_more(self):
         with selectors.DefaultSelector() as selector:
             selector.register(self.stdout, selectors.EVENT_READ)
-            assert selector.select(PATIENCE), f"{self.args} is silent:\n{self.log}"
+            assert selector.select(self.patience), f"{self.args} is silent:\n{self.log}"
         return os.read(self.stdout.fileno(), 1 << 20)
 
     def lines(self, count):
@@ -130,7 +131,7 @@ class Program(subprocess.Popen):
     def rest(self, exit_code=0):
         """All further whole lines, once it has ended with `exit_code`. A signal's is negative."""
         *lines, self.unread = (self.unread + b"".join(iter(self._read_more, b""))).split(b"\n")
-        assert self.wait(PATIENCE) == exit_code, f"{self.args} ended with {self.returncode}:\n{self.log}"
+        assert self.wait(self.patience) == exit_code, f"{self.args} ended with {self.returncode}:\n{self.log}"
         return [line.decode() for line in lines]
 
     def complaint(self, exit_code=1):

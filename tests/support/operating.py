@@ -11,7 +11,7 @@ import urllib.error
 import urllib.request
 
 import pytest
-from clusters import ROOT, batch, counting, trouble, wait_until
+from clusters import PATIENCE, ROOT, batch, counting, trouble, wait_until
 
 ENDLESS = 10**9
 AWKWARD_NAME = '<img src=x onerror="alert(1)"> \\ "}\nfeedline_workers_wanted 999\x1b[2J'
@@ -39,7 +39,7 @@ def status_of(cluster, **options):
     return json.loads(cluster.feedline("status", "--format", "json", **options).rest()[0])
 
 
-def await_status(cluster, condition):
+def await_status(cluster, condition, patience=PATIENCE):
     """The first status that meets the condition."""
     watcher = cluster.feedline("status", "--watch", "--interval", 0.1, "--format", "json")
     seen = []
@@ -49,7 +49,7 @@ def await_status(cluster, condition):
         return condition(seen[0])
 
     try:
-        wait_until(is_met, "the status")
+        wait_until(is_met, "the status", patience)
     except AssertionError as failure:
         raise AssertionError(f"{failure}: the last was {seen}") from None
     watcher.end()
