@@ -2,6 +2,7 @@ import os
 import signal
 
 import pytest
+from installation import install
 from mock_aws import Moto
 from scripted_store import Store
 
@@ -29,3 +30,9 @@ def moto():
 def store():
     with Store() as store:
         yield store
+
+
+@pytest.fixture(scope="session")
+def prefix(tmp_path_factory):
+    """An installed copy of the build."""
+    return install(tmp_path_factory.mktemp("stage"), tmp_path_factory.mktemp("moved") / "prefix")

@@ -1,6 +1,5 @@
 import pytest
 from clusters import Cluster
-from installation import install
 from scripted_kinesis import Kinesis
 
 
@@ -11,15 +10,17 @@ def cluster(tmp_path):
         yield cluster
 
 
-@pytest.fixture(scope="session")
-def prefix(tmp_path_factory):
-    """An installed copy of the build."""
-    return install(tmp_path_factory.mktemp("stage"), tmp_path_factory.mktemp("moved") / "prefix")
-
-
 @pytest.fixture
 def kinesis(cluster):
     """A scripted Kinesis, at which the cluster's workers are pointed."""
     with Kinesis() as kinesis:
         cluster.env |= kinesis.env
         yield kinesis
+
+
+@pytest.fixture
+def running(cluster):
+    """The cluster, with a dispatcher and a worker."""
+    cluster.dispatcher()
+    cluster.worker()
+    return cluster

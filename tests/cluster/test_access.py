@@ -4,13 +4,12 @@ import contextlib
 import hmac
 import json
 import os
-import socket
 import struct
 import time
 from pathlib import Path
 
 import pytest
-from clusters import PATIENCE, batch, column, counting, pipeline
+from clusters import PATIENCE, batch, column, connect, counting, pipeline
 from wiretap import Wiretap
 
 TOKEN = "correct-horse-battery-staple"
@@ -19,11 +18,6 @@ SECRET = {"FEEDLINE_TOKEN": TOKEN}
 HEADER = struct.Struct("<HHIIQ")
 HELLO, PROOF, CALL, REPLY, ERROR = range(1, 6)
 MAGIC = int.from_bytes(b"FEEDLINE", "little")
-
-
-def connect(server):
-    host, _, port = server.address.rpartition(":")
-    return socket.create_connection((host, int(port)), timeout=PATIENCE)
 
 
 def frame(kind, message, call=0, serial=MAGIC):
@@ -40,7 +34,7 @@ def test_a_client_can_be_written_from_the_manual_and_cannot_be_replayed(cluster)
     nonce = os.urandom(32)
     release = cluster.start("feedline", "--version").rest()[0].split()[-1].encode()
     hello = frame(HELLO, b"\x82\x03\xd9" + bytes([len(release)]) + release + b"\x05\xc4\x20" + nonce)
-    with connect(dispatcher) as connection, connection.makefile("rb") as stream:
+    with connect(dispatcher.address) as connection, connection.makefile("rb") as stream:
         connection.sendall(hello)
         nonces = nonce + receive(stream)[1].partition(b"\x05\xc4\x20")[2]
         ours, theirs = (
@@ -53,7 +47,7 @@ def test_a_client_can_be_written_from_the_manual_and_cannot_be_replayed(cluster)
         kind, version = receive(stream)
         assert kind == REPLY and b"\x02\xaadispatcher" in version
 
-    with connect(dispatcher) as connection, connection.makefile("rb") as stream:
+    with connect(dispatcher.address) as connection, connection.makefile("rb") as stream:
         connection.sendall(hello + frame(PROOF, ours) + frame(CALL, b"\x80", call=1, serial=1))
         assert [receive(stream)[0], receive(stream)[0], stream.read()] == [HELLO, ERROR, b""]
 
@@ -93,7 +87,7 @@ def test_every_caller_needs_the_servers_token(cluster, servers, callers, complai
         cluster.start("feedline", "export", "--worker", worker.address, env=callers),
     ]
     assert [caller.log for caller in refused if complaint not in caller.complaint()] == []
-    assert "turned away 127.0.0.1:" in dispatcher.log
+    dispatcher.wait_for_log("turned away 127.0.0.1:")
     assert len(cluster.state(env=servers)["workers"]) == 1
 
 
@@ -105,12 +99,12 @@ def test_idle_trickling_and_garbage_connections_are_dropped_and_disturb_nobody(c
         b"\xff" * 64,
         HEADER.pack(HELLO, 0, 1 << 30, 0, MAGIC),
     ]
-    strays = [(connect(server), opening) for server in servers for opening in openings * 25]
+    strays = [(connect(server.address), opening) for server in servers for opening in openings * 25]
     for stray, opening in strays:
         stray.sendall(opening)
     reader = cluster.reader(counting(50_000, batch(500)), "--transfer", "tcp", env=SECRET)
 
-    with connect(servers[0]) as trickler, pytest.raises(ConnectionError):
+    with connect(cluster.address) as trickler, pytest.raises(ConnectionError):
         trickler.sendall(HEADER.pack(HELLO, 0, 4096, 0, MAGIC))
         for _ in range(PATIENCE * 10):
             trickler.sendall(b"\0")

@@ -1,12 +1,11 @@
 """Stacked, padded and ragged batches."""
 
-import io
 import json
 import random
-import tarfile
 
 import pytest
 from clusters import batch, pipeline
+from stored import tar_of
 
 
 def rows(cluster, values, dtype="int32", shape=(-1,)):
@@ -72,9 +71,7 @@ def test_padding_that_cannot_work_says_why(cluster, settings, exit_code, message
 
 
 def test_samples_whose_fields_differ_need_select(cluster):
-    with tarfile.open(cluster.folder / "a.tar", "w") as tar:
-        for name in "a.txt", "b.txt", "b.json", "c.txt":
-            tar.addfile(tarfile.TarInfo(name), io.BytesIO())
+    (cluster.folder / "a.tar").write_bytes(tar_of(dict.fromkeys(["a.txt", "b.txt", "b.json", "c.txt"], b"")))
     source = {"type": "tar", "files": "a.tar"}
     cluster.up()
     assert [len(sample) for sample in cluster.read(pipeline(source))] == [2, 3, 2]

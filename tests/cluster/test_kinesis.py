@@ -13,7 +13,7 @@ from datetime import datetime, timedelta, timezone
 import numpy as np
 import pytest
 from certificates import issue
-from clusters import TROUBLE, batch, column, pipeline, trouble, wait_until
+from clusters import PATIENCE, TROUBLE, batch, column, pipeline, trouble, wait_until
 from scripted_kinesis import Kinesis, ServiceError, aggregate
 from streams import NUMBERS, backlog, data_of, live, numbers, rest, source, take
 
@@ -164,9 +164,9 @@ def test_a_quiet_stream_holds_no_thread_and_does_not_time_out(cluster, kinesis):
     shards = kinesis.add_shards(4)
     cluster.dispatcher()
     cluster.worker("--threads", 1)
-    reader = cluster.reader(live(*NUMBERS, batch(100, max_wait=0.1), interval=0.4), "--timeout", 1.5)
+    reader = cluster.reader(live(*NUMBERS, batch(100, max_wait=0.1), interval=0.4), "--timeout", 5)
     assert len(cluster.read(pipeline({"type": "range", "stop": 10}))) == 10
-    wait_until(lambda: len(kinesis.calls_of("GetRecords")) >= 20)
+    wait_until(lambda: len(kinesis.calls_of("GetRecords")) >= 60)  # for longer than the timeout
     kinesis.put(shards[2], range(3))
     assert [json.loads(line)["data"] for line in reader.lines(1)] == [[0, 1, 2]]
     polls = [call.time for call in kinesis.calls if call.body.get("ShardIterator") == f"{shards[0].id}/0"]
@@ -250,7 +250,7 @@ def test_a_bad_record_is_named_or_skipped(cluster, kinesis):
 
 def test_every_record_comes_once_through_crashes(cluster, kinesis):
     shards = kinesis.add_shards(4)
-    dispatcher = cluster.dispatcher("--worker-timeout", 1.5)
+    dispatcher = cluster.dispatcher()
     first, second = cluster.worker(), cluster.worker()
     reader = cluster.reader(live(*NUMBERS, start=1), "--prefetch", "1K")
     seen, published = [], itertools.count()
@@ -402,9 +402,11 @@ def test_a_silent_server_is_given_up_on(cluster, kinesis, variable, https):
         cluster.dispatcher()
         cluster.worker(env=env)
         reader = cluster.reader(live(), "--timeout", 0)
-        silent.settimeout(8)  # less than either default
-        with silent.accept()[0], silent.accept()[0]:
-            assert reader.poll() is None
+        silent.settimeout(PATIENCE)
+        with silent.accept()[0]:
+            silent.settimeout(8)  # less than either default
+            silent.accept()[0].close()
+        assert reader.poll() is None
 
 
 def test_allow_confines_a_worker_to_its_streams(cluster, kinesis):

@@ -1,5 +1,6 @@
 """The folders depend on each other only as docs/internals/architecture.md says."""
 
+import functools
 import graphlib
 import json
 import os
@@ -62,19 +63,9 @@ def test_the_dispatchers_modules_neither_include_nor_call_in_circles():
     uses = {source.with_suffix(""): set() for source in folder.rglob("*.[ch]")}
     for source in folder.rglob("*.[ch]"):
         uses[source.with_suffix("")] |= {header.with_suffix("") for header in includes_of(source)}
-    defined_in, called = {}, []
-    for entry in json.loads((BUILD / "compile_commands.json").read_text()):
-        module = (BUILD / entry["file"]).resolve().with_suffix("")
-        if module in uses:
-            for line in output_of("nm", "-P", "-g", BUILD / entry["output"]).splitlines():
-                symbol, kind = line.split()[:2]
-                if kind == "U":
-                    called.append((module, symbol))
-                else:
-                    defined_in[symbol] = module
-    assert "machine_call" in defined_in
-    for module, symbol in called:
-        uses[module].add(defined_in.get(symbol, module))
+    for caller, callees in calls_between_files().items():
+        if caller.startswith("dispatcher/"):
+            uses[(ROOT / caller).with_suffix("")] |= {(ROOT / callee).with_suffix("") for callee in callees}
     graphlib.TopologicalSorter({module: used - {module} for module, used in uses.items()}).prepare()
 
     layers = [folder / "machine" / name for name in ["core", "parts", "entities", "work", "report", "events"]]
@@ -127,9 +118,11 @@ def symbols_by_source():
     return defines, uses
 
 
-def test_files_do_not_call_one_another_in_a_circle():
+@functools.cache
+def calls_between_files():
     defines, uses = symbols_by_source()
-    calls = {
+    assert any("machine_call" in names for names in defines.values())
+    return {
         caller: {
             callee
             for callee, names in defines.items()
@@ -137,5 +130,9 @@ def test_files_do_not_call_one_another_in_a_circle():
         }
         for caller, used in uses.items()
     }
+
+
+def test_files_do_not_call_one_another_in_a_circle():
+    calls = calls_between_files()
     assert any(calls.values())
     graphlib.TopologicalSorter(calls).prepare()  # its error lists a circle: each file is called by the next

@@ -5,14 +5,13 @@ import io
 import json
 import os
 import resource
-import socket
 import struct
 import tarfile
 import zlib
 
 import msgpack
 import pytest
-from clusters import BUILD, PATIENCE, Cluster, batch, counting, pipeline
+from clusters import BUILD, PATIENCE, Cluster, batch, connect, counting, pipeline
 from installation import build_facts
 from PIL import Image
 from tensorflow_files import frame_header
@@ -224,11 +223,6 @@ HELLO, CALL = 1, 3
 
 def frame(kind, message=b"", size=None):
     return struct.pack("<HHII8s", kind, 0, size or len(message), 0, b"FEEDLINE") + message
-
-
-def connect(address):
-    host, _, port = address.rpartition(":")
-    return socket.create_connection((host, int(port)), PATIENCE)
 
 
 def greet(connection):

@@ -38,13 +38,6 @@ def mix(samples, *ops, settings=None, **weights):
     return pipeline({"type": "mix", "datasets": parts, "samples": samples} | (settings or {}), batch(10))
 
 
-@pytest.fixture
-def running(cluster):
-    cluster.dispatcher()
-    cluster.worker()
-    return cluster
-
-
 @pytest.mark.parametrize("by_id", [False, True])
 def test_read_goes_on_with_another_mix(running, by_id):
     place = "--checkpoint", running.folder / "place.json"

@@ -6,7 +6,7 @@ import socket
 import stat
 
 import pytest
-from clusters import PATIENCE, column, counting, pipeline, wait_until
+from clusters import PATIENCE, column, connect, counting, pipeline, wait_until
 from operating import fetch, url_of
 
 NOBODY = 65534
@@ -101,13 +101,13 @@ def test_ones_own_insecure_cluster_serves_anyone(cluster, neighbour):
 @pytest.mark.parametrize("flags", [[], ["--insecure"]])
 def test_another_users_server_gets_no_pipeline_and_gives_no_orders(cluster, flags):
     """The port is another user's, and passes the greeting on to a real dispatcher."""
-    host, _, port = cluster.dispatcher(*flags).address.rpartition(":")
+    cluster.dispatcher(*flags)
     with socket.create_server(("127.0.0.1", 0)) as listener:
         listener.settimeout(PATIENCE)
         address = f"127.0.0.1:{listener.getsockname()[1]}"
         for command in ["feedline-worker"], ["feedline", "export"]:
             caller = cluster.start(*command, "--dispatcher", address)
-            with listener.accept()[0] as near, socket.create_connection((host, int(port))) as far:
+            with listener.accept()[0] as near, connect(cluster.address) as far:
                 os.fchown(near.fileno(), NOBODY, -1)
                 far.sendall(near.recv(4096))
                 near.sendall(far.recv(4096))

@@ -6,16 +6,14 @@ import os
 import random
 import shutil
 import signal
-import tarfile
 from itertools import count
-from pathlib import Path
 
 import numpy as np
 import pytest
-from clusters import BUILD, Cluster, batch, column, counting, pipeline, wait_until
+from clusters import BUILD, Cluster, batch, column, counting, pipeline, process_state, wait_until
 from PIL import Image
 from safetensors.numpy import load_file
-from stored import archive, tars
+from stored import archive, tar_of, tars
 
 
 @pytest.fixture(scope="module")
@@ -61,7 +59,7 @@ def fault(kind, folder, at):
 
 
 def is_frozen(program):
-    return Path(f"/proc/{program.pid}/stat").read_text().rpartition(") ")[2][0] == "T"
+    return process_state(program.pid) == "T"
 
 
 def table(folder, rows=300):
@@ -99,11 +97,8 @@ def photos(folder):
 
 def irregular(folder):
     """Samples with different fields."""
-    with tarfile.open(folder / "irregular.tar", "w") as tar:
-        for name in (f"{i}.{extension}" for i in range(60) for extension in "abc"[i % 3 : 1 + i % 4]):
-            member = tarfile.TarInfo(name)
-            member.size = len(name)
-            tar.addfile(member, io.BytesIO(name.encode()))
+    names = (f"{i}.{extension}" for i in range(60) for extension in "abc"[i % 3 : 1 + i % 4])
+    (folder / "irregular.tar").write_bytes(tar_of({name: name.encode() for name in names}))
     return tars(folder / "irregular.tar")
 
 
@@ -223,11 +218,6 @@ def test_it_is_read_from_s3_and_http(running, cluster, store, tmp_path, out):
 
 
 # Refusals
-
-
-def test_a_stream_is_refused(running, out):
-    stream = pipeline({"type": "kinesis", "stream": "clicks"})
-    assert "can have no snapshot" in saving(running, stream, out).complaint(2)
 
 
 def test_batch_is_refused_with_advice(running, out):

@@ -1,10 +1,8 @@
 """Every local source, on a cluster."""
 
-import io
-import tarfile
-
 import numpy as np
 from clusters import pipeline
+from stored import tar_of
 from tensorflow_files import tfrecord
 
 NUMBER = {"n": {"dtype": "int64"}}
@@ -18,10 +16,9 @@ def write_sources(folder):
         (folder / f"{name}.tfrecord").write_bytes(tfrecord(*(b"%d" % n for n in numbers)))
         np.uint16(numbers).tofile(folder / f"{name}.bin")
         (folder / "images" / name).mkdir(parents=True)
-        with tarfile.open(folder / f"{name}.tar", "w") as tar:
-            for n in numbers:
-                tar.addfile(tarfile.TarInfo(f"{n}.txt"), io.BytesIO())
-                (folder / "images" / name / f"{n}.png").write_text(str(n))
+        for n in numbers:
+            (folder / "images" / name / f"{n}.png").write_text(str(n))
+        (folder / f"{name}.tar").write_bytes(tar_of({f"{n}.txt": b"" for n in numbers}))
     np.save(folder / "n.npy", np.arange(40))
     halves = [{"weight": 1, "source": {"type": "range", "start": n, "stop": n + 20}} for n in (0, 20)]
     return [

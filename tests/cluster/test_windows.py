@@ -36,11 +36,9 @@ def numbers(elements):
 
 
 @pytest.fixture
-def running(cluster):
-    (cluster.folder / "a.txt").write_text("".join(f"{i:02}{'x' * (i * 5 % 7)}\n" for i in range(26)))
-    cluster.dispatcher()
-    cluster.worker()
-    return cluster
+def running(running):
+    (running.folder / "a.txt").write_text("".join(f"{i:02}{'x' * (i * 5 % 7)}\n" for i in range(26)))
+    return running
 
 
 @pytest.mark.parametrize("later", [5, 4])

@@ -4,7 +4,6 @@ import gzip
 import io
 import json
 import subprocess
-import tarfile
 
 import numpy as np
 import tensorflow_files as tf
@@ -13,6 +12,7 @@ from clusters import counting, pipeline
 from megatron_files import write_pair
 from PIL import Image
 from recordings import film, recording, sweep
+from stored import tar_of
 
 # An operator that stands alone in the manual gets the source that has its field.
 SOURCE_OF_FIELD = {
@@ -33,13 +33,7 @@ def photo(width=48):
 
 
 def tar(**members):
-    archive = io.BytesIO()
-    with tarfile.open(fileobj=archive, mode="w") as writer:
-        for extension, content in members.items():
-            member = tarfile.TarInfo(f"sample.{extension}")
-            member.size = len(content)
-            writer.addfile(member, io.BytesIO(content))
-    return archive.getvalue()
+    return tar_of({f"sample.{extension}": content for extension, content in members.items()})
 
 
 def json_lines(values):

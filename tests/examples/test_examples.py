@@ -13,7 +13,7 @@ import jsonschema
 import pytest
 from clusters import ROOT
 from desk import Desk, can_isolate
-from installation import build_program, install, output_of
+from installation import build_program, output_of
 from made_up import SOURCE_OF_FIELD, make_files
 
 HERE = Path(__file__).parent
@@ -185,11 +185,6 @@ def runs():
             yield pytest.param(examples, False, id=page.stem)
         if any('"torch"' in example.text or BUILDS.search(example.text) for example in examples):
             yield pytest.param(examples, True, id=f"{page.stem}-all", marks=pytest.mark.heavy)
-
-
-@pytest.fixture(scope="session")
-def prefix(tmp_path_factory):
-    return install(tmp_path_factory.mktemp("stage"), tmp_path_factory.mktemp("moved") / "prefix")
 
 
 @pytest.fixture(scope="session")

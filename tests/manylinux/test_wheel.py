@@ -9,7 +9,6 @@ import shutil
 import ssl
 import subprocess
 import sys
-import tarfile
 import zipfile
 from pathlib import Path
 
@@ -24,6 +23,7 @@ from installation import output_of
 from PIL import Image
 from recordings import film, recording, sweep
 from scripted_store import Store
+from stored import tar_of
 from tiny_tokenizers import word_piece
 
 pytestmark = pytest.mark.heavy
@@ -57,11 +57,8 @@ def write_data(folder):
     (folder / "text.gz").write_bytes(gzip.compress(b"Feedline!\na b\n"))
     word_piece(folder / "tokenizer.json")
     pq.write_table(pa.table({"id": [3, 4], "word": ["a", "b"]}), folder / "table.parquet")
-    with tarfile.open(folder / "images.tar", "w") as archive:
-        for form in "PNG", "GIF", "WEBP", "TIFF", "AVIF":
-            member, content = tarfile.TarInfo(f"{form}.image"), picture(0, form)
-            member.size = len(content)
-            archive.addfile(member, io.BytesIO(content))
+    images = {f"{form}.image": picture(0, form) for form in ("PNG", "GIF", "WEBP", "TIFF", "AVIF")}
+    (folder / "images.tar").write_bytes(tar_of(images))
 
 
 def install(wheel, folder, *conda_packages):

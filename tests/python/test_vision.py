@@ -3,13 +3,13 @@
 import io
 import json
 import sys
-import tarfile
 
 import feedline as fl
 import numpy as np
 import pytest
 from clusters import ROOT
 from PIL import Image
+from stored import tar_of
 
 EXAMPLES = ROOT / "docs/examples"
 PIXELS = np.asarray(
@@ -87,17 +87,12 @@ def test_the_examples(cluster):
     mask = Image.fromarray(np.uint8([[0, 15], [1, 255]])).resize((80, 60), Image.NEAREST)
     mask.putpalette(range(0, 255, 5))
     notes = [{"boxes": [[0, 0, 80, 60]] * count, "labels": [3] * count} for count in (2, 0, 1)]
-    with tarfile.open(cluster.folder / "a.tar", "w") as archive:
-        for number, note in enumerate(notes):
-            bodies = {
-                "jpg": encoded(Image.fromarray(PIXELS), "JPEG"),
-                "png": encoded(mask, "PNG"),
-                "json": json.dumps(note).encode(),
-            }
-            for ending, body in bodies.items():
-                member = tarfile.TarInfo(f"{number}.{ending}")
-                member.size = len(body)
-                archive.addfile(member, io.BytesIO(body))
+    members = {}
+    for number, note in enumerate(notes):
+        members[f"{number}.jpg"] = encoded(Image.fromarray(PIXELS), "JPEG")
+        members[f"{number}.png"] = encoded(mask, "PNG")
+        members[f"{number}.json"] = json.dumps(note).encode()
+    (cluster.folder / "a.tar").write_bytes(tar_of(members))
     assert cluster.start(sys.executable, EXAMPLES / "segmentation.py", "a.tar").rest() == ["classes: 0 1 15"]
     assert cluster.start(sys.executable, EXAMPLES / "detection.py", "a.tar").rest() == [
         "3 objects in 3 images"

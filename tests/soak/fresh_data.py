@@ -2,11 +2,11 @@
 
 import gzip
 import io
-import tarfile
 
 import tiny_tokenizers as tiny
 from clusters import counting, pipeline
 from PIL import Image
+from stored import tar_of
 
 
 def shuffle(visit):
@@ -40,16 +40,16 @@ def tokens(visit):
     return pipeline({"type": "tokens", "files": ["tokens.bin"], "dtype": "int32", "length": 2048}, "shuffle")
 
 
+def photo(visit):
+    noise = Image.frombytes("RGB", (32, 24), visit.chance.randbytes(32 * 24 * 3))
+    noise.save(saved := io.BytesIO(), visit.chance.choice(["JPEG", "PNG"]))
+    return saved.getvalue()
+
+
 def photos(visit):
     for shard in range(3):
-        with tarfile.open(visit.folder / f"{shard}.tar.gz", "w:gz", compresslevel=1) as archive:
-            for number in range(20):
-                photo = io.BytesIO()
-                noise = Image.frombytes("RGB", (32, 24), visit.chance.randbytes(32 * 24 * 3))
-                noise.save(photo, visit.chance.choice(["JPEG", "PNG"]))
-                member = tarfile.TarInfo(f"{shard}-{number}.image")
-                member.size = photo.tell()
-                archive.addfile(member, io.BytesIO(photo.getvalue()))
+        members = {f"{shard}-{number}.image": photo(visit) for number in range(20)}
+        (visit.folder / f"{shard}.tar.gz").write_bytes(gzip.compress(tar_of(members), 1))
     decode = {"op": "decode_image", "field": "image"}
     crop = {"op": "random_resized_crop", "field": "image", "size": 48}
     return pipeline({"type": "tar", "files": ["*.tar.gz"]}, shuffle(visit), decode, crop)

@@ -6,6 +6,7 @@ import os
 import re
 import selectors
 import signal
+import socket
 import subprocess
 import time
 from pathlib import Path
@@ -62,6 +63,11 @@ def wait_until(condition, what="the condition", patience=PATIENCE):
     return value
 
 
+def connect(address):
+    host, _, port = address.rpartition(":")
+    return socket.create_connection((host, int(port)), PATIENCE)
+
+
 def children_of(pid):
     """Maps the id of each child of a process to its command line."""
     children = {}
@@ -87,12 +93,17 @@ def is_sanitized(program):
     return "san" in Path(f"/proc/{program.pid}/maps").read_text()
 
 
+def process_state(pid):
+    """Its letter, as `ps` shows it: T if it is stopped, and X once it is gone."""
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0]
+    except OSError:
+        return "X"
+
+
 def has_ended(pid):
     """True of a zombie too: an orphan stays one wherever init does not reap."""
-    try:
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] in "ZX"
-    except OSError:
-        return True
+    return process_state(pid) in "ZX"
 
 
 class Program(subprocess.Popen):

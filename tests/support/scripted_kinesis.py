@@ -11,6 +11,7 @@ from http.server import BaseHTTPRequestHandler
 
 from loopback import LoopbackServer
 from mock_aws import aws_environment
+from tensorflow_files import nested, varint
 
 STREAM = "clicks"
 FIRST_SEQUENCE = 10**55 - 20  # too long for any integer in C, and soon a digit longer
@@ -47,16 +48,8 @@ class Shard:
         return {"ShardId": self.id, "SequenceNumberRange": numbers, **parents}
 
 
-def varint(number):
-    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + varint(number >> 7)
-
-
 def aggregate(records):
     """What the Kinesis Producer Library makes of (key, data) pairs."""
-
-    def nested(number, content):
-        return varint(number << 3 | 2) + varint(len(content)) + content
-
     keys = sorted({key for key, _ in records})
     message = b"".join(nested(1, key.encode()) for key in keys)
     message += b"".join(

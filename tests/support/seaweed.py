@@ -3,20 +3,13 @@
 import contextlib
 import json
 import shutil
-import socket
 import subprocess
 from pathlib import Path
 
 import pytest
 from clusters import ROOT, wait_until
 from mock_aws import aws_client, aws_environment
-
-
-def free_ports(count):
-    with contextlib.ExitStack() as held:
-        return [
-            held.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(count)
-        ]
+from operating import free_ports
 
 
 def accepts_objects(s3):

@@ -25,14 +25,19 @@ def contents(samples):
     return [sample["data"] for sample in samples]
 
 
-def archive(bodies, extension="data"):
+def tar_of(members):
+    """`members` maps names to contents."""
     with io.BytesIO() as out:
         with tarfile.open(fileobj=out, mode="w") as tar:
-            for i, body in enumerate(bodies):
-                member = tarfile.TarInfo(f"{i}.{extension}")
+            for name, body in members.items():
+                member = tarfile.TarInfo(name)
                 member.size = len(body)
                 tar.addfile(member, io.BytesIO(body))
         return out.getvalue()
+
+
+def archive(bodies, extension="data"):
+    return tar_of({f"{i}.{extension}": body for i, body in enumerate(bodies)})
 
 
 def cache_entries(folder):
