@@ -7,7 +7,7 @@ import stat
 
 import pytest
 from clusters import PATIENCE, column, connect, counting, pipeline, wait_until
-from operating import fetch, url_of
+from operating import fetch, trainer, url_of
 
 NOBODY = 65534
 NO_HOME = {"XDG_STATE_HOME": "/dev/null/state"}
@@ -135,8 +135,7 @@ def test_nor_do_they_show_why_a_worker_is_left_out(cluster):
     cluster.worker(cwd=cluster.folder / "empty")
     sound = cluster.worker(cwd=cluster.folder / "data")
     source = {"type": "lines", "files": "/proc/self/cwd/patients.txt"}
-    with open(os.devnull, "wb") as nowhere:
-        cluster.reader(pipeline(source), "--epochs", 10**6, "--step-time", 0.001, stdout=nowhere)
+    trainer(cluster, pipeline(source), 0.001)
 
     def whole():
         return json.loads(fetch(f"{url}/status", Authorization=f"Bearer {cluster.token}")[2])

@@ -4,17 +4,18 @@ import os
 from pathlib import Path
 
 import pytest
-from clusters import TROUBLE, batch, counting, pipeline, trouble, wait_until
+from clusters import HELD_BACK, TROUBLE, batch, counting, pipeline, trouble, wait_until
 from stored import MIB, noise
 
 RECORDS = 600
 COSTLY = counting(RECORDS, "shuffle", trouble(sleep=0.0001, draws=1), batch(10))
 
 
-def start_trainers(cluster, definition, *flags_of_each, worker_flags=TROUBLE):
+def start_trainers(cluster, definition, *flags_of_each, worker_flags=TROUBLE, **options):
     """They have all joined before there is a worker, so it does not matter how soon each one started."""
     cluster.dispatcher()
-    trainers = [cluster.reader(definition, "--format", "digest", *TROUBLE, *flags) for flags in flags_of_each]
+    common = "--format", "digest", *TROUBLE
+    trainers = [cluster.reader(definition, *common, *flags, **options) for flags in flags_of_each]
     cluster.wait_for_clients(len(trainers))
     cluster.worker(*worker_flags)
     return trainers
@@ -27,12 +28,14 @@ def work_of(cluster):
 
 
 def test_four_trainers_cost_the_work_of_one(cluster):
-    trainers = start_trainers(cluster, COSTLY, *[("--epochs", 2)] * 4)
-    epochs = [trainer.rest() for trainer in trainers]
+    flags = "--epochs", 2, "--format", "jsonl", "--step-time", 0.001
+    trainers = start_trainers(cluster, COSTLY, *[flags] * 4, **HELD_BACK)
+    begun = [trainer.lines(RECORDS // 10 + 1) for trainer in trainers]  # so all are in the second epoch
+    epochs = [lines + trainer.rest() for lines, trainer in zip(begun, trainers, strict=True)]
     computed, shared = work_of(cluster)
     assert computed < 1.3 * 2 * RECORDS
     assert computed + shared == 4 * 2 * RECORDS
-    assert epochs == [cluster.digests(COSTLY, "--epochs", 2, "--job", "alone")] * 4
+    assert epochs == [cluster.reader(COSTLY, "--epochs", 2, "--job", "alone").rest()] * 4
 
 
 def test_groups_of_ranks_share_too(cluster):

@@ -7,6 +7,7 @@ import threading
 
 import pytest
 from clusters import batch, column, pipeline, wait_until
+from operating import trainer
 
 FILES, LINES = 8, 500
 # Each worker finds another folder there, as it would on a host with other mounts.
@@ -42,9 +43,13 @@ def test_a_sick_worker_is_left_out_and_named(cluster, sickness):
     sick = cluster.worker(*flags[sickness], cwd=cluster.folder / "empty" if sickness == "no data" else data)
     cluster.worker("--threads", 1, cwd=data)
 
-    reader = cluster.reader(pipeline(LOCAL, batch(50)))
-    assert texts(map(json.loads, reader.rest())) == ALL
-    assert f"worker {sick.address} is left out" in reader.log
+    reader = cluster.reader(pipeline(LOCAL, batch(50)), "--epochs", 10**6)
+
+    def is_named_after_an_epoch():  # the other may do all of the first before this one has tried
+        assert texts(map(json.loads, reader.lines(len(ALL) // 50))) == ALL
+        return f"worker {sick.address} is left out" in reader.log
+
+    wait_until(is_named_after_an_epoch)
 
 
 def test_a_worker_that_was_left_out_is_in_the_status_until_it_is_mended(cluster):
@@ -53,17 +58,7 @@ def test_a_worker_that_was_left_out_is_in_the_status_until_it_is_mended(cluster)
     cluster.dispatcher()
     sick = cluster.worker(cwd=mount)
     cluster.worker("--threads", 1, cwd=data)
-    with open(os.devnull, "wb") as nowhere:
-        cluster.reader(
-            pipeline(LOCAL, batch(500)),
-            "--epochs",
-            100000,
-            "--step-time",
-            0.02,
-            "--prefetch",
-            "64K",
-            stdout=nowhere,
-        )
+    trainer(cluster, pipeline(LOCAL, batch(500)), 0.02, "--prefetch", "64K")
 
     def left_out():
         return [worker["address"] for job in cluster.state()["status"]["jobs"] for worker in job["left_out"]]

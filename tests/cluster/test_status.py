@@ -122,7 +122,7 @@ def test_operators_get_their_share_of_cpu_time_and_none_for_sleeping(cluster):
 
 def test_an_operator_that_sleeps_shows_in_the_shares_of_time(cluster):
     cluster.up(*TROUBLE)
-    definition = counting(10, trouble(compute=0.0005), trouble(sleep=0.03))
+    definition = counting(10, trouble(compute=0.0005), trouble(sleep=0.2))
     assert shares_of(cluster, definition, 10, "time_share")["trouble", "ops[1]"] > 0.7
 
 

@@ -3,6 +3,7 @@
 import signal
 
 from clusters import TROUBLE, column, counting, pipeline, trouble
+from operating import await_status
 
 
 def test_waits_say_what_they_are_for_and_end_when_it_comes(cluster):
@@ -55,5 +56,5 @@ def test_a_job_name_in_use_is_refused_with_the_difference(cluster):
 def test_a_job_whose_reader_gave_up_is_shown_as_failed(cluster):
     cluster.dispatcher()
     cluster.expect_timeout(counting(10), "no worker is registered")
-    job = cluster.state()["status"]["jobs"][-1]
-    assert job["state"] == "failed" and "gave up after waiting" in job["error"]
+    status = await_status(cluster, lambda status: status["jobs"][-1]["state"] == "failed")
+    assert "gave up after waiting" in status["jobs"][-1]["error"]
