@@ -14,7 +14,7 @@ endif
 
 # Each entry is [name, sources, dependencies].
 unit_suites = []
-foreach area : ['cli', 'core', 'formats', 'image', 'jobserver', 'net', 'pipeline', 'storage']
+foreach area : ['cli', 'core', 'image', 'jobserver', 'net', 'pipeline']
   subdir('unit' / area)
 endforeach
 

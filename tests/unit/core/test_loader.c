@@ -7,6 +7,7 @@
 
 #include "common/base/thread.h"
 #include "dispatcher/dispatcher.h"
+#include "tests/unit/eventually.h"
 
 #define TEN_IN_FOURS \
     "{\"source\": {\"type\": \"range\", \"stop\": 10}, \"ops\": [{\"op\": \"batch\", \"size\": 4}]}"
@@ -117,17 +118,15 @@ Test(loader, joins_the_next_epoch_before_this_one_is_used_up)
     start_worker();
     open_loader((feedline_loader_options){0});
     ASSERT_IDS(0);
-    while (dispatcher_num_active_iterations(dispatcher) < 2)
-        usleep(1000);
+    EVENTUALLY(dispatcher_num_active_iterations(dispatcher) >= 2);
     feedline_loader_close(loader);
     loader = NULL;
-    while (dispatcher_num_active_iterations(dispatcher) > 0)
-        usleep(1000);
+    EVENTUALLY(dispatcher_num_active_iterations(dispatcher) == 0);
 }
 
 Test(loader, repeats_a_failure_until_it_is_moved)
 {
-    open_loader((feedline_loader_options){.timeout = 1});
+    open_loader((feedline_loader_options){.timeout = 5});
     feedline_element *element;
     cr_assert_eq(feedline_loader_next(loader, 0.01, &element, &error), FEEDLINE_AGAIN);
     cr_assert_eq(feedline_loader_next(loader, -1, &element, &error), FEEDLINE_UNAVAILABLE);

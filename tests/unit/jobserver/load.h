@@ -6,13 +6,9 @@
 #include <stdatomic.h>
 #include <unistd.h>
 
-#include "common/base/clock.h"
 #include "common/base/memory.h"
+#include "tests/unit/eventually.h"
 #include "worker/compute/thread_pool.h"
-
-#define EVENTUALLY(condition)                                               \
-    for (uint64_t due_ms_ = clock_ms() + 10000; !(condition); usleep(1000)) \
-    cr_assert_lt(clock_ms(), due_ms_, "never true: %s", #condition)
 
 enum { MOST_JOBS = 16 };
 

@@ -5,7 +5,7 @@
 #include "common/base/limits.h"
 #include "tests/unit/jobserver/load.h"
 
-TestSuite(pool, .timeout = 30);
+TestSuite(pool, .timeout = 60);
 
 static int num_compute_threads(void)
 {

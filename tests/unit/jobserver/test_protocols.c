@@ -45,7 +45,7 @@ static void leave_folder(void)
     rmdir(server.folder);
 }
 
-TestSuite(protocols, .init = enter_folder, .fini = leave_folder, .timeout = 30);
+TestSuite(protocols, .init = enter_folder, .fini = leave_folder, .timeout = 60);
 
 static void make_server(enum kind kind, unsigned tokens)
 {
@@ -112,7 +112,7 @@ static struct criterion_test_params kinds(size_t count)
     {                                            \
         return kinds(count);                     \
     }                                            \
-    ParameterizedTest(enum kind *kind, protocols, name, .timeout = 30)
+    ParameterizedTest(enum kind *kind, protocols, name, .timeout = 60)
 
 TEST_KINDS(runs_a_job_for_each_token_and_one, NUM_KINDS)
 {

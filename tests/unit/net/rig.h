@@ -6,16 +6,13 @@
 #include <unistd.h>
 
 #include "common/rpc/rpc.h"
+#include "tests/unit/eventually.h"
 
 #define ASSERT_OK(call, error) cr_assert_eq(call, FEEDLINE_OK, "%s", (error).message)
 
 #define ASSERT_FAULT(error, expected_status, words)                                                       \
     cr_assert((error).status == (expected_status) && strstr((error).message, words), "got status %d: %s", \
               (error).status, (error).message)
-
-#define EVENTUALLY(condition)                                            \
-    for (uint64_t due_ = clock_ms() + 20000; !(condition); usleep(1000)) \
-    cr_assert_lt(clock_ms(), due_, "never came true: %s", #condition)
 
 /* Answers GET_ELEMENT with the request as the header, except for the requests "hold" and "fail". */
 struct echo {

@@ -155,6 +155,8 @@ Test(rpc, leaves_nothing_behind_when_closed_at_any_moment)
     echo_stop(echo);
 }
 
+enum { SILENCE_MS = 2000 }; /* more than a busy machine keeps a thread waiting */
+
 static void nap(void *context)
 {
     while (!*(atomic_bool *)context)
@@ -164,16 +166,16 @@ static void nap(void *context)
 Test(rpc, waits_for_a_slow_answer_but_not_for_a_frozen_server)
 {
     struct echo *echo = echo_start("127.0.0.1:0", NULL);
-    AUTO(dialer_close) struct dialer dialer = dialer_open(echo->address, NULL, 500);
+    AUTO(dialer_close) struct dialer dialer = dialer_open(echo->address, NULL, SILENCE_MS);
     struct asking held;
     dialer_begin(&dialer, "hold", &held);
-    usleep(1000000);
+    usleep(2 * SILENCE_MS * 1000);
     cr_assert_eq(held.answers, 0, "%s", held.error.message);
 
     atomic_bool thawed = false;
     loop_post(echo->loop, nap, &thawed);
     EVENTUALLY(held.answers);
-    ASSERT_FAULT(held.error, FEEDLINE_UNAVAILABLE, "no answer for 0.5 s");
+    ASSERT_FAULT(held.error, FEEDLINE_UNAVAILABLE, "no answer for 2 s");
     feedline_error error = dialer_ask(&dialer, "a greeting has a deadline too");
     ASSERT_FAULT(error, FEEDLINE_UNAVAILABLE, "cannot reach");
     thawed = true;
@@ -183,13 +185,13 @@ Test(rpc, waits_for_a_slow_answer_but_not_for_a_frozen_server)
 Test(rpc, does_not_blame_the_server_for_the_callers_own_freeze)
 {
     struct echo *echo = echo_start("127.0.0.1:0", NULL);
-    AUTO(dialer_close) struct dialer dialer = dialer_open(echo->address, NULL, 500);
+    AUTO(dialer_close) struct dialer dialer = dialer_open(echo->address, NULL, SILENCE_MS);
     struct asking held;
     dialer_begin(&dialer, "hold", &held);
     EVENTUALLY(echo->calls == 1);
     atomic_bool thawed = false;
     loop_post(dialer.loop, nap, &thawed);
-    usleep(800000);
+    usleep((SILENCE_MS + 300) * 1000);
     thawed = true;
     usleep(50000);
     echo_answer_held(echo);
@@ -266,17 +268,11 @@ Test(rpc, keeps_signals_and_descriptors_from_its_host)
     echo_stop(echo);
 }
 
-static void keep_busy(void *is_released)
-{
-    while (!*(atomic_bool *)is_released)
-        usleep(1000);
-}
-
 Test(rpc, a_busy_server_accepts_many_connections_in_one_turn)
 {
     struct echo *echo = echo_start("127.0.0.1:0", NULL);
     atomic_bool is_released = false;
-    loop_post(echo->loop, keep_busy, &is_released);
+    loop_post(echo->loop, nap, &is_released);
     size_t descriptors = count_descriptors();
     int sockets[12];
     for (size_t i = 0; i < COUNT_OF(sockets); i++)
