@@ -74,3 +74,14 @@ class Engine:
 @pytest.fixture
 def run(tmp_path):
     return Engine(tmp_path)
+
+
+@pytest.fixture
+def put(tmp_path):
+    def write(*names):
+        """Each file holds its own name."""
+        for name in names:
+            (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+            (tmp_path / name).write_bytes(os.fsencode(name))
+
+    return write

@@ -9,17 +9,6 @@ from stored import archive, contents, files, tars
 
 
 @pytest.fixture
-def put(tmp_path):
-    def write(*names):
-        """Each file holds its own name."""
-        for name in names:
-            (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-            (tmp_path / name).write_text(name)
-
-    return write
-
-
-@pytest.fixture
 def found(run):
     return lambda *patterns, **options: [name.decode() for name in contents(run(files(*patterns), **options))]
 

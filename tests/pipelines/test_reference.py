@@ -6,13 +6,10 @@ import re
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import jsonschema
 import pytest
-from clusters import BUILD
-
-ROOT = Path(__file__).parents[2]
+from clusters import BUILD, ROOT
 
 
 def generate(root, *arguments):

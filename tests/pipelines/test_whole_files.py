@@ -6,17 +6,6 @@ import os
 import pytest
 
 
-@pytest.fixture
-def put(tmp_path):
-    def write(*names):
-        """Each file holds its own name."""
-        for name in names:
-            (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-            (tmp_path / name).write_bytes(os.fsencode(name))
-
-    return write
-
-
 def folder(root="root"):
     return {"type": "image_folder", "root": root}
 
