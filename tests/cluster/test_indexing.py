@@ -5,8 +5,6 @@ import os
 import pty
 import select
 import threading
-from functools import partial
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from clusters import LONG_PATIENCE, PATIENCE, batch, column, pipeline
@@ -14,41 +12,22 @@ from clusters import LONG_PATIENCE, PATIENCE, batch, column, pipeline
 FILES, LINES = 12, 2000
 
 
-class HoldingHandler(BaseHTTPRequestHandler):
-    """Tells any file's size, but holds back the content of some until they are released."""
-
-    def do_GET(self):
-        content = (self.server.folder / self.path[1:]).read_bytes()
-        first, last = map(int, self.headers["Range"].removeprefix("bytes=").split("-"))
-        if last > 0 and self.path[1:] in self.server.held:
-            self.server.released.wait()
-        part = content[first : last + 1]
-        self.send_response(206)
-        self.send_header("Content-Range", f"bytes {first}-{first + len(part) - 1}/{len(content)}")
-        self.send_header("Content-Length", str(len(part)))
-        self.send_header("ETag", '"1"')
-        self.end_headers()
-        self.wfile.write(part)
-
-    def log_message(self, *_):
-        pass
-
-
 @pytest.fixture
-def site(tmp_path):
-    """Serves files 0 to 11, whose lines are "FILE LINE"."""
+def site(tmp_path, store):
+    """Serves files 0 to 11, whose lines are "FILE LINE". The content of those `held` waits for `released`."""
     for file in range(FILES):
-        (tmp_path / str(file)).write_text("".join(f"{file} {line}\n" for line in range(LINES)))
-    with ThreadingHTTPServer(("127.0.0.1", 0), HoldingHandler) as server:
-        server.folder, server.held, server.released = tmp_path, set(), threading.Event()
-        server.source = {
-            "type": "lines",
-            "files": f"http://127.0.0.1:{server.server_port}/{{0..{FILES - 1}}}",
-        }
-        threading.Thread(target=partial(server.serve_forever, 0.01)).start()
-        yield server
-        server.released.set()
-        server.shutdown()
+        content = "".join(f"{file} {line}\n" for line in range(LINES)).encode()
+        (tmp_path / str(file)).write_bytes(content)
+        store.put(str(file), content)
+
+    def hold_back(request, reply):
+        if request.method == "GET" and request.path in store.held:
+            store.released.wait()
+
+    store.script, store.held, store.released = hold_back, set(), threading.Event()
+    store.source = {"type": "lines", "files": f"{store.url}/{{0..{FILES - 1}}}"}
+    yield store
+    store.released.set()
 
 
 @pytest.mark.parametrize("order", [[], [{"op": "shuffle", "shards": 3}]], ids=["in order", "by shards"])

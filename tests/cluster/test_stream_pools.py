@@ -1,5 +1,6 @@
 """Clients that share a Kinesis stream."""
 
+import itertools
 import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -10,6 +11,8 @@ from scripted_kinesis import aggregate
 from streams import NUMBERS, backlog, live, numbers, rest, take
 
 POOL = "--pool", "--job", "shared"
+# The other fields make long lines, of which a reader that is held back takes only a few until it is read.
+AS_NUMBER = {"op": "cast", "field": "data", "dtype": "int64"}
 
 
 @pytest.fixture
@@ -19,14 +22,19 @@ def dispatcher(cluster, kinesis):
     return dispatcher
 
 
-def start_together(cluster, kinesis, definition, *each_ones_flags, **options):
-    """No reader gets a record before all have joined."""
+def start_together(cluster, kinesis, definition, count):
+    """No reader gets a record before all have joined, and each is held back."""
     joined = threading.Event()
     kinesis.script = lambda call: joined.wait(PATIENCE) and None
-    readers = [cluster.reader(definition, *POOL, *flags, **options) for flags in each_ones_flags]
-    cluster.wait_for_clients(len(readers))
+    readers = [cluster.reader(definition, *POOL, "--step-time", 0.002, **HELD_BACK) for _ in range(count)]
+    cluster.wait_for_clients(count)
     joined.set()
     return readers
+
+
+def rest_of_all(readers):
+    with ThreadPoolExecutor() as threads:
+        return [number for share in threads.map(rest, readers) for number in share]
 
 
 def test_more_clients_than_shards_share_every_record_once(cluster, kinesis, dispatcher):
@@ -36,13 +44,10 @@ def test_more_clients_than_shards_share_every_record_once(cluster, kinesis, disp
     )
     for at, child in zip((500, 600), kinesis.add_shards(2, parent), strict=True):
         kinesis.put(child, range(at, at + 100))
-    # With all their fields the lines are long, so no reader can take more than a few before it is read.
-    definition = backlog({"op": "cast", "field": "data", "dtype": "int64"}, batch(8))
-    readers = start_together(cluster, kinesis, definition, *[["--step-time", 0.01]] * 3, **HELD_BACK)
+    definition = backlog(AS_NUMBER, batch(8))
+    readers = start_together(cluster, kinesis, definition, 3)
     firsts = [take(reader, 1) for reader in readers]
-    with ThreadPoolExecutor() as threads:
-        shares = list(threads.map(rest, readers))
-    assert sorted(n for share in firsts + shares for n in share) == list(range(700))
+    assert sorted([*itertools.chain(*firsts), *rest_of_all(readers)]) == list(range(700))
     assert all(min(first) < 500 for first in firsts)
 
     late = cluster.reader(definition, *POOL)
@@ -71,11 +76,11 @@ def test_a_pool_goes_on_where_its_clients_left_it(cluster, kinesis, dispatcher):
 def test_a_restart_under_running_clients_repeats_nothing(cluster, kinesis, dispatcher):
     for number, shard in enumerate(kinesis.add_shards(3)):
         kinesis.put(shard, range(number, 600, 3))
-    readers = start_together(cluster, kinesis, backlog(*NUMBERS), *[["--step-time", 0.002]] * 2)
+    readers = start_together(cluster, kinesis, backlog(AS_NUMBER), 2)
     seen = take(readers[0], 20)
     dispatcher.crash()
     cluster.dispatcher()
-    assert sorted(seen + rest(readers[0]) + rest(readers[1])) == list(range(600))
+    assert sorted(seen + rest_of_all(readers)) == list(range(600))
 
 
 @pytest.mark.parametrize("upset", [signal.SIGKILL, signal.SIGSTOP])

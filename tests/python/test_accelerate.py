@@ -5,12 +5,7 @@ import itertools
 
 import feedline as fl
 import pytest
-from two_ranks import interleaved, on_two_ranks
-
-DATASETS = {
-    "length": fl.range(37).shuffle().batch(4),
-    "none": fl.range(37).shuffle().filter("id", min=0).batch(4),
-}
+from training import DATASETS, epochs, interleaved, on_two_ranks
 
 
 def train(dataset, save_in=None, resume_from=None, **options):
@@ -52,8 +47,7 @@ def check_resuming(dataset, folder, **options):
 @pytest.mark.parametrize("dataset", DATASETS.values(), ids=DATASETS)
 def test_every_saved_state_resumes_as_the_unbroken_run(shared_cluster, open_loader, tmp_path, dataset):
     pytest.importorskip("accelerate")
-    loader = open_loader(dataset)
-    wanted = [batch["id"].tolist() for _ in range(2) for batch in loader]
+    wanted = epochs(open_loader(dataset), 2)
     assert check_resuming(dataset, tmp_path, dispatcher=shared_cluster.address) == wanted
 
 

@@ -5,16 +5,16 @@ import itertools
 
 import feedline as fl
 import pytest
-from two_ranks import interleaved, on_two_ranks
+from training import DATASETS, epochs, interleaved, on_two_ranks
 
 pytestmark = [pytest.mark.heavy, pytest.mark.filterwarnings("ignore")]
 
-DATASETS = {
+SMALL = {
     "length": fl.range(19).shuffle().batch(4),
     "no length": fl.range(19).shuffle().filter("id", min=0).batch(4),
 }
 VALIDATION = fl.range(11).shuffle().batch(3)
-each_dataset = pytest.mark.parametrize("dataset", DATASETS.values(), ids=DATASETS)
+each_dataset = pytest.mark.parametrize("dataset", SMALL.values(), ids=SMALL)
 QUIET = {"accelerator": "cpu", "logger": False, "enable_progress_bar": False, "enable_model_summary": False}
 
 
@@ -85,10 +85,6 @@ def batches(model):
     return [ids for _, _, ids in model.seen]
 
 
-def epochs(loader, count=3):
-    return [batch["id"].tolist() for _ in range(count) for batch in loader]
-
-
 @each_dataset
 @pytest.mark.parametrize(
     "settings",
@@ -151,9 +147,7 @@ def test_loaders_that_are_made_for_each_epoch_go_on_counting(lightning, open_loa
 
 def test_a_short_loader_beside_a_long_one_and_a_limit_on_batches(lightning, open_loader, tmp_path):
     def loaders():
-        return [
-            [open_loader(it, output="torch") for it in (DATASETS["length"], fl.range(6).shuffle().batch(2))]
-        ]
+        return [[open_loader(it, output="torch") for it in (SMALL["length"], fl.range(6).shuffle().batch(2))]]
 
     whole = fit(lightning, loaders(), tmp_path, limit_train_batches=4)
     for checkpoint, trained in whole.saved[:13]:
@@ -162,18 +156,18 @@ def test_a_short_loader_beside_a_long_one_and_a_limit_on_batches(lightning, open
 
 def test_the_older_name_of_the_package(open_loader, tmp_path):
     lightning = pytest.importorskip("pytorch_lightning")
-    loaders = [[open_loader(DATASETS["no length"], output="torch")] for _ in range(2)]
+    loaders = [[open_loader(SMALL["no length"], output="torch")] for _ in range(2)]
     whole = fit(lightning, loaders[0], tmp_path)
     checkpoint, trained = whole.saved[5]
     assert fit(lightning, loaders[1], checkpoint=checkpoint).seen == whole.seen[trained:]
 
 
 def test_uses_that_would_repeat_data_are_refused(lightning, open_loader, tmp_path):
-    loader = open_loader(DATASETS["length"], output="torch")
+    loader = open_loader(SMALL["length"], output="torch")
     with pytest.raises(fl.InvalidError, match="a Loader of its own"):
         fit(lightning, [loader, loader])
     with pytest.raises(fl.InvalidError, match=r"feedline\.Loader\(dataset\)"):
-        fit(lightning, [DATASETS["length"]])
+        fit(lightning, [SMALL["length"]])
 
     class Wrapper:
         def __init__(self):
@@ -191,12 +185,6 @@ def test_uses_that_would_repeat_data_are_refused(lightning, open_loader, tmp_pat
         trainer.fit(make_model(lightning), loader)
 
 
-WIDE = {
-    "length": fl.range(37).shuffle().batch(4),
-    "none": fl.range(37).shuffle().filter("id", min=0).batch(4),
-}
-
-
 def fit_on_two_ranks(folder):
     lightning, results = importlib.import_module("lightning.pytorch"), {}
 
@@ -204,7 +192,7 @@ def fit_on_two_ranks(folder):
         loaders = [fl.Loader(it, distributed=True, output="torch") for it in (dataset, VALIDATION)]
         return fit(lightning, loaders, *arguments, devices=2, strategy="ddp")
 
-    for name, dataset in WIDE.items():
+    for name, dataset in DATASETS.items():
         whole = run(dataset, folder / f"two-{name}")
         for checkpoint, trained in whole.saved[4:10]:
             assert run(dataset, None, checkpoint).seen == whole.seen[trained:]
@@ -214,10 +202,10 @@ def fit_on_two_ranks(folder):
 
 
 def test_two_ranks_and_another_number_of_ranks(lightning, cluster, open_loader):
-    for name, dataset in WIDE.items():
+    for name, dataset in DATASETS.items():
         fit(lightning, [open_loader(dataset, output="torch")], cluster.folder / f"one-{name}", max_epochs=1)
     ranks = on_two_ranks(cluster, fit_on_two_ranks)
-    for name, dataset in WIDE.items():
+    for name, dataset in DATASETS.items():
         wanted = list(itertools.chain(*epochs(open_loader(dataset))))
         whole, widened, *validations = map(interleaved, zip(*(rank[name] for rank in ranks), strict=True))
         assert (whole, widened) == (wanted, wanted[28:])

@@ -4,14 +4,10 @@ import itertools
 
 import feedline as fl
 import pytest
-from two_ranks import interleaved, on_two_ranks
+from training import DATASETS, epochs, interleaved, on_two_ranks
 
 pytestmark = [pytest.mark.heavy, pytest.mark.filterwarnings("ignore")]
 
-DATASETS = {
-    "length": fl.range(37).shuffle().batch(4),
-    "none": fl.range(37).shuffle().filter("id", min=0).batch(4),
-}
 each_dataset = pytest.mark.parametrize("dataset", DATASETS.values(), ids=DATASETS)
 
 
@@ -51,10 +47,6 @@ def train(folder, dataset, checkpoint=None, **settings):
     trainer = make_trainer(folder, dataset, **settings)
     trainer.train(checkpoint and str(folder / f"checkpoint-{checkpoint}"))
     return trainer.model
-
-
-def epochs(loader, count):
-    return [batch["id"].tolist() for _ in range(count) for batch in loader]
 
 
 def labelled(count):

@@ -1,8 +1,20 @@
-"""Runs a test module's function on two ranks of a torch.distributed job."""
+"""What the trainers' tests share. As a script, it runs one of their functions on a rank."""
 
 import json
 import sys
 from pathlib import Path
+
+import feedline as fl
+
+# One has a length, and the other's filter hides it.
+DATASETS = {
+    "length": fl.range(37).shuffle().batch(4),
+    "none": fl.range(37).shuffle().filter("id", min=0).batch(4),
+}
+
+
+def epochs(loader, count=3):
+    return [batch["id"].tolist() for _ in range(count) for batch in loader]
 
 
 def on_two_ranks(cluster, function):
