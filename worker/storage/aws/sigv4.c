@@ -1,11 +1,11 @@
 #include "worker/storage/aws/sigv4.h"
 
 #include <ctype.h>
-#include <stdio.h>
 #include <time.h>
 
 #include "common/base/text.h"
 #include "common/data/digest.h"
+#include "worker/storage/base/key.h"
 #include "worker/storage/base/url.h"
 
 static struct sha256 hmac(const void *key, size_t key_size, const char *text)
@@ -15,15 +15,31 @@ static struct sha256 hmac(const void *key, size_t key_size, const char *text)
 
 static const char *in_hex(struct sha256 digest, struct arena *arena)
 {
-    char *hex = arena_alloc(arena, 2 * sizeof digest.bytes + 1);
-    for (size_t i = 0; i < sizeof digest.bytes; i++)
-        snprintf(hex + 2 * i, sizeof "00", "%02x", digest.bytes[i]);
+    char *hex = arena_zeroed(arena, 2 * sizeof digest.bytes + 1, 1);
+    for (size_t i = 0; i < 2 * sizeof digest.bytes; i++)
+        hex[i] = "0123456789abcdef"[digest.bytes[i / 2] >> (i % 2 ? 0 : 4) & 0xF];
     return hex;
 }
 
 static const char *hash(const char *text, struct arena *arena)
 {
     return in_hex(digest_sha256(text, strlen(text)), arena);
+}
+
+/* `where` is "DAY/REGION/SERVICE/aws4_request". Deriving the key costs more than signing with it. */
+static struct sha256 signing_key(const char *secret, const char *where, struct arena *arena)
+{
+    static _Thread_local storage_key derived_from;
+    static _Thread_local struct sha256 key;
+    storage_key from = key_with_text(key_with_text((storage_key){0}, secret), where);
+    if (XXH128_isEqual(from, derived_from))
+        return key;
+    char *rounds = arena_text(arena, where), *first = arena_format(arena, "AWS4%s", secret);
+    key = hmac(first, strlen(first), strsep(&rounds, "/"));
+    while (rounds)
+        key = hmac(key.bytes, sizeof key.bytes, strsep(&rounds, "/"));
+    derived_from = from;
+    return key;
 }
 
 static int compare_names(const void *left, const void *right)
@@ -94,14 +110,10 @@ const char *const *sigv4_headers(const struct http_request *request,
     const char *to_sign =
         arena_format(arena, "AWS4-HMAC-SHA256\n%s\n%s\n%s", time, where, hash(canonical, arena));
 
-    const char *secret = arena_format(arena, "AWS4%s", credentials->secret);
-    const char *rounds[] = {scope.region, scope.service, "aws4_request", to_sign};
-    struct sha256 key = hmac(secret, strlen(secret), day);
-    for (size_t i = 0; i < COUNT_OF(rounds); i++)
-        key = hmac(key.bytes, sizeof key.bytes, rounds[i]);
+    struct sha256 key = signing_key(credentials->secret, where, arena);
     VEC_LAST(&headers) = arena_format(
         arena, "Authorization: AWS4-HMAC-SHA256 Credential=%s/%s, SignedHeaders=%s, Signature=%s",
-        credentials->key_id, where, names, in_hex(key, arena));
+        credentials->key_id, where, names, in_hex(hmac(key.bytes, sizeof key.bytes, to_sign), arena));
     VEC_PUSH(&headers, NULL);
     return (const char *const *)arena_copy(arena, (const void *)headers.items,
                                            headers.count * sizeof *headers.items);

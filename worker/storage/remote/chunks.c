@@ -7,7 +7,7 @@
 #include "worker/storage/remote/download.h"
 #include "worker/storage/remote/peers.h"
 
-enum { GATES_KEPT = 1024 };
+enum { GATES_KEPT = 1024, MISS_COUNTS = 256, MISSES_TO_GIVE_UP = 8, ASKS_AGAIN_EVERY = 16 };
 
 /* A server without ranges answers every request with the whole file. So requests for a file go one at a
  * time until one has been answered with a range. */
@@ -21,6 +21,8 @@ struct chunks {
     struct cache *cache;
     struct stores *stores;
     struct lru *gates;
+    atomic_uint
+        misses[MISS_COUNTS]; /* the parts in a row that a file's holder has lacked, by the file's key */
 };
 
 struct chunk_fetch {
@@ -214,6 +216,19 @@ static bool ask_holder(const struct chunk_fetch *fetch, struct arena *arena, str
     return reply.total_size == chunk_size(fetch->file, chunk);
 }
 
+/* A holder that had no room for a file has none of its records, and each question costs both workers. */
+static bool try_holder(const struct chunk_fetch *fetch, struct arena *arena, struct blob *bytes)
+{
+    if (!fetch->file->holder || is_whole(fetch))
+        return ask_holder(fetch, arena, bytes);
+    atomic_uint *misses = &fetch->chunks->misses[fetch->file->key.low64 % MISS_COUNTS];
+    unsigned before = *misses;
+    bool has_it =
+        (before < MISSES_TO_GIVE_UP || before % ASKS_AGAIN_EVERY == 0) && ask_holder(fetch, arena, bytes);
+    *misses = has_it ? 0 : *misses + 1;
+    return has_it;
+}
+
 static feedline_status copy_to_cache(void *context, struct cache_writer *writer, feedline_error *error)
 {
     const struct blob *bytes = context;
@@ -262,7 +277,7 @@ feedline_status chunk_fetch(struct chunks *chunks, const struct stored_file *fil
     fetch_init(&fetch, chunks, file, range->offset, range->size, most_tries);
     AUTO(arena_free) struct arena arena = {0};
     struct blob bytes;
-    feedline_status status = ask_holder(&fetch, &arena, &bytes) ? keep(&fetch, bytes, range, error)
+    feedline_status status = try_holder(&fetch, &arena, &bytes) ? keep(&fetch, bytes, range, error)
                              : fetch.download.ranged            ? take_from_store(&fetch, range, error)
                                                                 : take_through_gate(&fetch, range, error);
     if (status != FEEDLINE_OK)
