@@ -82,6 +82,27 @@ def test_without_room_large_records_are_indexed_by_their_headers(run, store, kin
     assert store.downloaded < 1.5 * len(content)
 
 
+@pytest.mark.parametrize(("kind", "pack"), [("tar", archive), ("tfrecord", frames)])
+def test_indexing_by_headers_finds_the_same_damage(run, store, tmp_path, kind, pack):
+    content = bytearray(pack([noise(20_000)] * 100)[:-30_000])
+    content[1_200_000:1_250_000] = noise(50_000)
+    (tmp_path / "f").write_bytes(content)
+    local, remote = (
+        run({"type": kind, "files": [place]}, cache=MIB, on_error="skip")
+        for place in ("f", store.put("f", content))
+    )
+    assert len(local) > 50
+    assert (remote.lines, remote.skipped) == (local.lines, local.skipped)
+
+
+def test_a_server_without_ranges_sends_a_file_once_though_others_may_evict_it(run, store):
+    store.has_ranges = False
+    content = archive([noise(100_000)] * 30)
+    urls = [store.put(str(i), content) for i in range(3)]
+    assert len(run(tars(*urls), cache=8 * MIB, stop=1)) == 1
+    assert len(store.downloads) <= len(urls) + 1
+
+
 def test_small_records_are_not_worth_a_request_each_to_index(run, store):
     content = archive([b"x" * 2000] * 2000)
     assert len(run(tars(store.put("f", content)), cache=3 * MIB, stop=1)) == 1

@@ -8,7 +8,7 @@
 #include "common/base/thread.h"
 
 enum {
-    LEAST_WEIGHT = 16 * KIB, /* which bounds how many there are */
+    LEAST_WEIGHT = 64 * KIB, /* which bounds how many there are */
     PASSED_OVER_TIMES = 16,
     UNWANTED_AFTER_MS = 300000,
 };
@@ -74,12 +74,12 @@ enum memory_chunk_state memory_chunks_state(struct memory_chunks *memory, storag
 
 /* Not all of its bytes need be records, or records that the job wants. So a chunk is also spent once the
  * reading has come to it and has moved on to the others. */
-static bool is_spent(const struct memory_chunks *memory, const struct memory_chunk *chunk)
+static bool is_spent(const struct memory_chunks *memory, const struct memory_chunk *chunk, uint64_t now_ms)
 {
     uint64_t patience = (uint64_t)PASSED_OVER_TIMES * HASH_COUNT(memory->by_key);
     return chunk->used >= chunk->size - chunk->size / 8 ||
            (chunk->last_read && memory->num_reads - chunk->last_read > patience) ||
-           clock_ms() - chunk->reserved_ms > UNWANTED_AFTER_MS;
+           now_ms - chunk->reserved_ms > UNWANTED_AFTER_MS;
 }
 
 bool memory_chunks_reserve(struct memory_chunks *memory, storage_key key, uint64_t size)
@@ -88,17 +88,17 @@ bool memory_chunks_reserve(struct memory_chunks *memory, storage_key key, uint64
     struct memory_chunk *chunk, *next;
     if (find(memory, key))
         return true;
-    uint64_t weight = MAX(size, LEAST_WEIGHT);
+    uint64_t weight = MAX(size, LEAST_WEIGHT), now_ms = clock_ms();
     HASH_ITER (hh, memory->by_key, chunk, next) {
         if (memory->bytes + weight <= memory->most_bytes)
             break;
-        if (is_spent(memory, chunk))
+        if (is_spent(memory, chunk, now_ms))
             drop(memory, chunk);
     }
     if (memory->bytes + weight > memory->most_bytes)
         return false;
     chunk = NEW(struct memory_chunk);
-    *chunk = (struct memory_chunk){.key = key, .size = size, .reserved_ms = clock_ms()};
+    *chunk = (struct memory_chunk){.key = key, .size = size, .reserved_ms = now_ms};
     HASH_ADD(hh, memory->by_key, key, sizeof key, chunk);
     memory->bytes += weight;
     return true;
