@@ -1,8 +1,8 @@
 """Photos and Parquet from an S3 store on loopback that adds 30 ms to every request, beside local files.
 
 A first epoch has new workers and an empty cache. It is timed from its start, with listing and indexing, and
-also from its first batch, as the race is. "No cache" gives the workers one that holds only indexes, so that
-every photo is a request.
+also from its first batch, as the race is. "No cache" gives both sides one that holds only the archives'
+indexes, so neither has those of the JPEGs, and a photo that is not in memory is a request.
 The store shares the workers' cores, as a real one would not, so it does no more than it must.
 With --apart the workers have half of the cores to themselves.
 """
@@ -11,13 +11,16 @@ import mmap
 import multiprocessing
 import os
 import re
+import selectors
 import socket
-import socketserver
 import sys
 import tempfile
 import time
+from collections import deque
 from collections.abc import Callable, Iterable
-from functools import partial
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -27,48 +30,89 @@ from racing import tables
 
 sys.path.append(str(Path(__file__).parents[1] / "support"))
 from clusters import Cluster
-from loopback import LoopbackServer
 from mock_aws import aws_environment
 
 STRETCH = 2 << 20
+RANGE_HEAD = b"HTTP/1.1 206 Partial\r\nContent-Length: %d\r\nContent-Range: bytes %d-%d/*\r\n\r\n"
 # With more, a worker spends its first seconds filling it with batches that another trainer might want.
 MEMORY = "256M"
 
 
-class Bucket(socketserver.StreamRequestHandler):
+@dataclass
+class Reply:
+    due: float
+    peer: socket.socket
+    head: bytes
+    file: int = -1
+    at: int = 0
+    end: int = 0
+
+
+class Bucket:
     """Lists a folder, and sends ranges of its files."""
 
-    disable_nagle_algorithm = True
-
-    def __init__(self, folder: Path, delay: float, *connection: object) -> None:
+    def __init__(self, folder: Path, delay: float) -> None:
         self.folder, self.delay = folder, delay
-        super().__init__(*connection)
+        self.listener = socket.create_server(("127.0.0.1", 0), backlog=1024)
+        self.listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self.url = f"http://127.0.0.1:{self.listener.getsockname()[1]}"
+        self.open = cache(lambda name: os.open(folder / name.decode(), os.O_RDONLY))
+        self.waiting: deque[Reply] = deque()
 
-    def handle(self) -> None:
-        while request := b"".join(iter(lambda: self.rfile.readline().rstrip(), b"")).decode():
-            time.sleep(self.delay)
-            if asked := re.match(r"GET /data/(\S+) .*bytes=(\d+)-(\d+)", request):
-                self.send_range(asked[1], int(asked[2]), int(asked[3]))
-            else:
-                self.send_listing()
+    def serve(self) -> None:
+        self.selector = selectors.DefaultSelector()
+        self.selector.register(self.listener, selectors.EVENT_READ, self.accept)
+        while True:
+            for key, _ in self.selector.select(
+                self.waiting[0].due - time.monotonic() if self.waiting else None
+            ):
+                key.data()
+            while self.waiting and self.waiting[0].due <= time.monotonic():
+                self.send(self.waiting.popleft())
 
-    def send_head(self, status: str, size: int, more: str = "") -> None:
-        self.request.sendall(
-            f"HTTP/1.1 {status}\r\nContent-Length: {size}\r\n{more}\r\n".encode(), socket.MSG_MORE
-        )
+    def accept(self) -> None:
+        peer, _ = self.listener.accept()
+        peer.setblocking(False)
+        self.selector.register(peer, selectors.EVENT_READ, partial(self.receive, peer))
 
-    def send_range(self, name: str, first: int, last: int) -> None:
-        self.send_head("206 Partial", last + 1 - first, f"Content-Range: bytes {first}-{last}/*\r\n")
-        with open(f"{self.folder}/{name}", "rb", buffering=0) as file:
-            while first <= last:
-                first += os.sendfile(self.request.fileno(), file.fileno(), first, last + 1 - first)
+    def receive(self, peer: socket.socket) -> None:
+        """On loopback, a request arrives in one piece."""
+        request, due = b"", time.monotonic() + self.delay
+        with suppress(ConnectionError):
+            request = peer.recv(65536)
+        if asked := re.match(rb"GET /data/(\S+) .*?bytes=(\d+)-(\d+)", request, re.DOTALL):
+            first, last = int(asked[2]), int(asked[3])
+            head = RANGE_HEAD % (last + 1 - first, first, last)
+            self.waiting.append(Reply(due, peer, head, self.open(asked[1]), first, last + 1))
+        elif request:
+            self.waiting.append(Reply(due, peer, self.listing()))
+        else:
+            self.selector.unregister(peer)
+            peer.close()
 
-    def send_listing(self) -> None:
+    def send(self, reply: Reply) -> None:
+        with suppress(OSError):  # the worker has ended
+            reply.peer.send(reply.head, socket.MSG_MORE if reply.end else 0)
+            self.send_body(reply)
+
+    def send_body(self, reply: Reply, is_resumed: bool = False) -> None:
+        peer = reply.peer
+        try:
+            while reply.at < reply.end:
+                reply.at += os.sendfile(peer.fileno(), reply.file, reply.at, reply.end - reply.at)
+        except BlockingIOError:
+            self.selector.modify(peer, selectors.EVENT_WRITE, partial(self.send_body, reply, True))
+            return
+        except ConnectionError:
+            pass
+        if is_resumed:
+            self.selector.modify(peer, selectors.EVENT_READ, partial(self.receive, peer))
+
+    def listing(self) -> bytes:
         entry = "<Contents><Key>{}</Key><ETag>1</ETag><Size>{}</Size></Contents>"
         entries = "".join(entry.format(path.name, path.stat().st_size) for path in self.folder.iterdir())
-        listing = f"<ListBucketResult>{entries}</ListBucketResult>".encode()
-        self.send_head("200 OK", len(listing))
-        self.request.sendall(listing)
+        body = f"<ListBucketResult>{entries}</ListBucketResult>".encode()
+        return b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n%s" % (len(body), body)
 
 
 def warm_memory(size: int) -> mmap.mmap:
@@ -158,14 +202,15 @@ def main() -> None:
         if "Parquet" in args.data:
             tables.prepare(Path(folder))
         os.sync()  # or writing them back would fall into a trial
-        store = LoopbackServer(partial(Bucket, Path(folder), args.delay), None)
-        multiprocessing.get_context("fork").Process(target=store.serve_forever, daemon=True).start()
+        store = Bucket(Path(folder), args.delay)
+        multiprocessing.get_context("fork").Process(target=store.serve, daemon=True).start()
         places = {
             "local": partial(trial, cores, folder, {}),
             "S3": partial(trial, cores, "s3://data", aws_environment(store.url)),
         }
 
         def steadily(loader: fl.Loader) -> float:
+            rate(loader)
             return photos.steady_rate(photos.endlessly(loader), args.seconds)
 
         def race(title: str, *how: Any) -> None:
@@ -176,8 +221,8 @@ def main() -> None:
                 race(f"{data} {order}, first epoch", rate, make)
                 race(f"{data} {order}, after a batch", after_first_batch, make)
         if "photos" in args.data:
-            places["S3, no cache"] = partial(places["S3"], cache_size="1M")
-            race("photos shuffled, steady", steadily, ORDERS["photos"]["shuffled"])
+            race("photos shuffled, later", steadily, ORDERS["photos"]["shuffled"])
+            race("photos shuffled, later, no cache", steadily, ORDERS["photos"]["shuffled"], "1M")
 
 
 if __name__ == "__main__":
