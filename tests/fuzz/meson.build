@@ -20,6 +20,7 @@ fuzz_targets = {
   'snapshot': {'needs': parsers},
   'source': {'needs': engine, 'changes': 100},
   'tfrecord': {'needs': parsers},
+  'thrift': {'needs': parsers, 'changes': 5000},
   'url': {'needs': common},
   'wire': {'needs': common},
 }

@@ -17,6 +17,7 @@ worker_sources += files(
   'json/json_tensor.c',
   'npy/npy_header.c',
   'npy/npy_items.c',
+  'parquet/thrift.c',
   'scan/offsets.c',
   'scan/omissions.c',
   'scan/scan_buffer.c',
