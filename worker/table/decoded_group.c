@@ -6,6 +6,9 @@
 
 enum { CACHE_LINE_BYTES = 64, MOST_PREFETCHED_BYTES = 512 };
 
+/* Rows in file order take two reads for many pieces: one of the index, and one that passes over the tails. */
+enum { VIEWED_PIECES = MOST_READ_ROWS / PIECE_ROWS + 1, LARGEST_GAP_BYTES = 1024 };
+
 /* ---- Writing ---- */
 
 void group_writer_begin(struct group_writer *writer, struct cache_writer *entry,
@@ -82,6 +85,9 @@ struct open_piece {
     struct piece_entry entry;
     const uint8_t *starts;
     uint64_t room[PIECE_ROWS];
+    const uint8_t *index; /* the entries of some pieces, from `first_viewed` on */
+    uint64_t first_viewed;
+    struct piece_entry index_room[VIEWED_PIECES];
 };
 
 struct row_extent {
@@ -115,10 +121,18 @@ static size_t starts_size(const struct group_read *read, const struct open_piece
 static bool open_piece(const struct group_read *read, uint64_t number, struct open_piece *piece)
 {
     piece->number = number;
-    uint64_t offset = index_offset(read->entry, read->group_rows) + number * sizeof piece->entry;
-    return copy_out(read->entry, offset, sizeof piece->entry, &piece->entry) &&
-           (!read->format->varies || (piece->starts = derived_view(read->entry, piece->entry.tail,
-                                                                   starts_size(read, piece), piece->room)));
+    if (!piece->index || number - piece->first_viewed >= VIEWED_PIECES) {
+        uint64_t offset = index_offset(read->entry, read->group_rows) + number * sizeof piece->entry,
+                 count = MIN(VIEWED_PIECES, howmany(read->group_rows, PIECE_ROWS) - number);
+        piece->first_viewed = number;
+        if (!(piece->index =
+                  derived_view(read->entry, offset, count * sizeof piece->entry, piece->index_room)))
+            return false;
+    }
+    memcpy(&piece->entry, piece->index + (number - piece->first_viewed) * sizeof piece->entry,
+           sizeof piece->entry);
+    return !read->format->varies || (piece->starts = derived_view(read->entry, piece->entry.tail,
+                                                                  starts_size(read, piece), piece->room));
 }
 
 static feedline_status read_fault(const struct group_read *read, const struct open_piece *piece, uint8_t bit,
@@ -153,6 +167,7 @@ static feedline_status find_rows(struct group_read *read, struct row_extent *ext
 {
     const uint8_t *mapping = read->entry->descriptor.mapping;
     struct open_piece piece;
+    piece.index = NULL;
     for (size_t i = 0; i < read->count; i++) {
         uint64_t number = read->numbers[i] / PIECE_ROWS;
         uint8_t bit = read->numbers[i] % PIECE_ROWS;
@@ -177,17 +192,19 @@ static feedline_status find_rows(struct group_read *read, struct row_extent *ext
 static feedline_status copy_rows(void *context, feedline_error *error)
 {
     struct group_read *read = context;
-    struct row_extent extents[PIECE_ROWS] = {0};
+    struct row_extent *extents = arena_zeroed(read->arena, read->count, sizeof *extents);
     TRY(find_rows(read, extents, error));
     for (size_t first = 0, end; first < read->count; first = end) {
         uint64_t offset = extents[first].offset, size = 0;
-        for (end = first; end < read->count && extents[end].offset == offset + size; end++)
-            size += extents[end].size;
+        for (end = first; end < read->count && extents[end].offset - (offset + size) <= LARGEST_GAP_BYTES;
+             end++)
+            size = extents[end].offset + extents[end].size - offset;
         uint8_t *bytes = arena_alloc(read->arena, size);
         if (!copy_out(read->entry, offset, size, bytes))
             return damaged(error);
-        for (size_t i = first; i < end; bytes += extents[i++].size)
-            *read->rows[i] = (struct blob){.data = bytes, .size = extents[i].size};
+        for (size_t i = first; i < end; i++)
+            *read->rows[i] =
+                (struct blob){.data = bytes + (extents[i].offset - offset), .size = extents[i].size};
     }
     return FEEDLINE_OK;
 }

@@ -8,7 +8,7 @@
 #include "worker/formats/arrow/record_batch.h"
 #include "worker/storage/derived.h"
 
-enum { PIECE_ROWS = MOST_PACKED_ROWS };
+enum { PIECE_ROWS = MOST_PACKED_ROWS, MOST_READ_ROWS = 512 };
 
 struct piece_entry {
     uint64_t tail;
@@ -45,8 +45,8 @@ struct group_read {
     const struct row_format *format;
     uint64_t group_rows;
     size_t count;
-    uint64_t numbers[PIECE_ROWS];
-    struct blob *rows[PIECE_ROWS]; /* each is given a copy of its row */
+    uint64_t numbers[MOST_READ_ROWS];
+    struct blob *rows[MOST_READ_ROWS]; /* each is given a copy of its row */
     struct arena *arena;
     uint64_t room; /* for those copies, in bytes, which it reduces */
 };

@@ -3,6 +3,8 @@
 #include "common/base/limits.h"
 #include "common/base/text.h"
 
+enum { CACHE_LINE_BYTES = 64 };
+
 /* One array of a column: a list for each axis, and then the items. */
 struct arrow_level {
     const struct ArrowArray *array;
@@ -303,6 +305,11 @@ static uint64_t packed_size(const struct record_batch *batch, int64_t row)
 static inline void spread_values(uint8_t *into, const uint64_t *starts, const uint8_t *values,
                                  const int64_t *rows, size_t count, size_t size)
 {
+    /* The CPU does not follow so many columns at once by itself. */
+    uintptr_t following = (uintptr_t)values + ((size_t)rows[count - 1] + 1) * size;
+    for (size_t at = 0; at < count * MIN(size, sizeof(uint64_t)); at += CACHE_LINE_BYTES)
+        __builtin_prefetch((const void *)(following + at), 0, 2); // NOLINT(performance-no-int-to-ptr)
+#pragma GCC unroll 8
     for (size_t i = 0; i < count; i++)
         memcpy(into + starts[i], values + (size_t)rows[i] * size, size);
 }
@@ -343,7 +350,7 @@ void record_batch_pack(const struct record_batch *batch, const int64_t *rows, si
         else if (!column->is_plain)
             for (size_t i = 0; i < count; i++)
                 put_value(into + starts[i] + field->offset, column, rows[i]);
-        else if (field->size)
+        else if (field->size && count)
             pack_plain(column, rows, count, into + field->offset, starts);
     }
 }

@@ -31,6 +31,7 @@ feedline_status row_format_init(struct row_format *format, const struct declared
 static inline void take_values(uint8_t *into, const struct blob *rows, size_t count, size_t offset,
                                size_t size)
 {
+#pragma GCC unroll 8
     for (size_t i = 0; i < count; i++)
         memcpy(into + i * size, (const uint8_t *)rows[i].data + offset, size);
 }
