@@ -288,8 +288,9 @@ struct built_block *block_builder_finish(struct block_builder *builder)
     if (count)
         qsort(builder->columns.items, count, sizeof *builder->columns.items, compare_columns);
     built->block = (struct block){.rows = builder->rows, .num_columns = count};
-    built->block.columns = arena_zeroed(&built->arena, count, sizeof(struct column));
+    /* The larger comes last, or the arena would double after it. */
     built->buffers = arena_zeroed(&built->arena, count, sizeof(struct buffer *));
+    built->block.columns = arena_zeroed(&built->arena, count, sizeof(struct column));
     built->outcome.rows = builder->rows;
     built->outcome.origins =
         (struct blob){.data = built->origins.items, .size = built->origins.count * sizeof(uint32_t)};
@@ -298,6 +299,7 @@ struct built_block *block_builder_finish(struct block_builder *builder)
     for (size_t i = 0; i < count; i++) {
         struct growing_column *growing = &builder->columns.items[i];
         built->bytes += growing_finish(growing, builder->rows);
+        built->bytes += sizeof(struct column) + growing->column.traits.capacity * sizeof(struct trait_run);
         built->block.columns[i] = growing->column;
         built->buffers[i] = growing->buffer;
     }

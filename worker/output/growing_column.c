@@ -57,6 +57,8 @@ void growing_note_traits(struct growing_column *growing, uint64_t row, size_t pl
         runs->count--; /* that row was taken back */
     struct trait_run run = {
         .first = runs->count ? row : 0, .place = place, .kind = *kind ? arena_text(arena, kind) : ""};
+    if (!runs->capacity) /* most have one run, and a table may have thousands of columns */
+        *runs = (trait_run_list){.items = xmalloc(sizeof run), .capacity = 1};
     VEC_PUSH(runs, run);
 }
 
