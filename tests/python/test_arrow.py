@@ -216,7 +216,9 @@ def test_fuzzed_headers_give_groups_or_an_error_that_is_caught(tmp_path, stream)
         data = bytearray(sound)
         for at in rng.sample(range(len(data)), rng.randint(1, 8)):
             data[at] = rng.choice([0, 1, 0x7F, 0x80, 0xFF, rng.randrange(256)])
-        file = SimpleNamespace(size=len(data), at=lambda start, size, data=data: data[start : start + size])
+        file = SimpleNamespace(
+            expect=list, size=len(data), at=lambda start, size, data=data: data[start : start + size]
+        )
         try:
             assert all(0 <= place <= len(data) for group in groups_of(file) for place in group.place)
         except (ValueError, struct.error):

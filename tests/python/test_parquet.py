@@ -261,7 +261,10 @@ def test_a_damaged_file_is_named(read, tmp_path):
         pa.table({"x": range(999)}), tmp_path / "sound", write_page_checksum=True, compression="none"
     )
     sound = (tmp_path / "sound").read_bytes()
-    for at, content in enumerate([b"", sound[:-9], sound[:4] + sound[900:], sound[:99] + b"?" + sound[100:]]):
+    footers = [b"", b"\0", b"\x49\x0c\0", b"\x1c" * 999, b"\x49\xfc\xff\xff\xff\x7f", b"\x49\x1c\0\0"]
+    contents = [b"", sound[:-9], sound[:4] + sound[900:], sound[:99] + b"?" + sound[100:]]
+    contents += [b"PAR1" + footer + len(footer).to_bytes(4, "little") + b"PAR1" for footer in footers]
+    for at, content in enumerate(contents):
         (tmp_path / f"hurt{at}").write_bytes(content)
         with pytest.raises(fl.Error, match=f"cannot read .*hurt{at} as Parquet"):
             read(fl.parquet(tmp_path / f"hurt{at}").on_error("skip"))

@@ -1,4 +1,4 @@
-"""What reading Parquet from a store asks of it."""
+"""What reading Parquet, or Arrow, from a store asks of it."""
 
 import io
 import threading
@@ -14,12 +14,16 @@ GROUPS, MANY_GROUPS, ROWS, COLUMNS = 6, 30, 4000, 12
 URL = "s3://bucket/a.parquet"
 
 
-def put_table(store, groups=GROUPS, rows=ROWS):
+def put_table(store, groups=GROUPS, rows=ROWS, as_arrow=False):
     """Returns its columns."""
     values = np.random.default_rng(0).random((COLUMNS, groups * rows))
     with io.BytesIO() as file:
         table = pa.table({f"c{i}": column for i, column in enumerate(values)})
-        pq.write_table(table, file, row_group_size=rows, use_dictionary=False, compression="none")
+        if as_arrow:
+            with pa.ipc.new_file(file, table.schema) as writer:
+                writer.write_table(table, rows)
+        else:
+            pq.write_table(table, file, row_group_size=rows, use_dictionary=False, compression="none")
         store.put("bucket/a.parquet", file.getvalue())
     return values
 
@@ -48,9 +52,11 @@ ORDERS = {
 }
 
 
-@pytest.mark.parametrize("order", ORDERS)
-def test_one_thread_has_several_row_groups_coming_at_once(cluster, store, order):
-    values = put_table(store, groups=MANY_GROUPS)
+@pytest.mark.parametrize(
+    ("source", "order"), [*((fl.parquet, it) for it in ORDERS), (fl.arrow, "file order")]
+)
+def test_one_thread_has_several_row_groups_coming_at_once(cluster, store, source, order):
+    values = put_table(store, groups=MANY_GROUPS, as_arrow=source is fl.arrow)
     held, three_at_once, group_bytes = {}, threading.Event(), values.nbytes // MANY_GROUPS
 
     def hold_back_groups(request, reply):
@@ -64,9 +70,28 @@ def test_one_thread_has_several_row_groups_coming_at_once(cluster, store, order)
     store.script = hold_back_groups
     cluster.dispatcher()
     cluster.python_worker("--threads", 1, env=store.env)
-    rows = second_column(cluster, ORDERS[order](fl.parquet(URL)).batch(100))
+    rows = second_column(cluster, ORDERS[order](source(URL)).batch(100))
     assert np.array_equal(np.sort(rows), np.sort(values[1]))
     assert three_at_once.is_set() and store.downloaded < 1.1 * values.nbytes
+
+
+def test_the_columns_of_a_group_too_large_to_hold_come_side_by_side(cluster, store):
+    values = put_table(store, groups=1, rows=400_000)
+    held, four_at_once = set(), threading.Event()
+
+    def hold_back_pages(request, reply):
+        if len(reply.body) > 100_000:
+            held.add(request.connection)
+            if len(held) >= 4:
+                four_at_once.set()
+            four_at_once.wait(1)
+            held.remove(request.connection)
+
+    store.script = hold_back_pages
+    cluster.dispatcher()
+    cluster.python_worker("--threads", 1, "--memory", "128M", env=store.env)
+    assert np.array_equal(second_column(cluster, fl.parquet(URL).batch(ROWS)), values[1])
+    assert four_at_once.is_set() and store.downloaded < 1.1 * values.nbytes
 
 
 def test_a_host_fetches_few_of_the_row_groups_that_other_hosts_read(cluster, store):

@@ -2,13 +2,16 @@
 
 import contextlib
 import io
+import re
+import threading
+from pathlib import Path
 
 import feedline as fl
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from clusters import peak_mib
+from clusters import children_of, is_sanitized
 from scripted_store import aws_environment
 
 MIB = 1 << 20
@@ -127,13 +130,61 @@ def test_a_wide_table_is_put_together_from_its_bands(cluster, cache_size):
         assert [it.tolist() for it in batch["list"]] == [[it] * (it % 3) for it in own]
 
 
+@contextlib.contextmanager
+def within_256_mib(cluster, *flags):
+    """Starts a worker of two processes, and watches all their memory that the kernel cannot take back."""
+    cluster.dispatcher()
+    worker = cluster.python_worker("--threads", 2, "--memory", "256M", *flags)
+    sizes, is_done = [], threading.Event()
+
+    def watch():
+        while not is_done.wait(0.02):
+            pids = worker.pid, *children_of(worker.pid)
+            text = "".join(Path(f"/proc/{pid}/status").read_text() for pid in pids)
+            sizes.append(sum(map(int, re.findall(r"Rss(?:Anon|Shmem):\s+(\d+)", text))) >> 10)
+
+    (watcher := threading.Thread(target=watch)).start()
+    try:
+        yield
+    finally:
+        is_done.set()
+        watcher.join()
+    assert is_sanitized(worker) or 64 < max(sizes) < 256
+
+
 @pytest.mark.heavy
 def test_sixteen_thousand_columns_fit_a_small_worker(cluster):
     values = np.random.default_rng(0).random((16_000, 2000), np.float32)
     table = pa.table({f"c{at}": column for at, column in enumerate(values)})
-    pq.write_table(table, cluster.folder / "wide", row_group_size=1000)
-    cluster.dispatcher()
-    worker = cluster.python_worker("--threads", 2, "--memory", "256M")
-    with fl.Loader(fl.parquet(cluster.folder / "wide").batch(50), dispatcher=cluster.address) as loader:
+    pq.write_table(table, cluster.folder / "wide", row_group_size=500)
+    dataset = fl.parquet(cluster.folder / "wide").batch(50)
+    with within_256_mib(cluster), fl.Loader(dataset, dispatcher=cluster.address) as loader:
         assert np.array_equal(np.concatenate([batch["c15999"] for batch in loader]), values[-1])
-    assert peak_mib(worker) < 2 * 256
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize(
+    ("columns", "group_rows", "files", "cache_mib"),
+    [
+        pytest.param(64, 1 << 21, 1, 5000, id="a group of a gigabyte, with full dictionaries"),
+        pytest.param(4, 1 << 25, 1, 256, id="a group of four times the cache"),
+        pytest.param(32, 1 << 17, 80, 256, id="ten times the memory and the cache"),
+    ],
+)
+def test_a_large_table_fits_a_small_worker(cluster, columns, group_rows, files, cache_mib):
+    numbers = np.arange(group_rows)
+    table = pa.table({f"c{at}": numbers for at in range(columns)})
+    pq.write_table(table, cluster.folder / "0.parquet", row_group_size=group_rows, write_statistics=False)
+    for number in range(1, files):
+        (cluster.folder / f"{number}.parquet").hardlink_to(cluster.folder / "0.parquet")
+    size, cache, rows = (1 << 18) // columns, cluster.folder / "own", 0
+    with (
+        within_256_mib(cluster, "--cache-dir", cache, "--cache-size", f"{cache_mib}M"),
+        fl.Loader(fl.parquet(cluster.folder / "*.parquet").batch(size), dispatcher=cluster.address) as loader,
+    ):
+        for batch in loader:
+            assert np.array_equal(batch[f"c{columns - 1}"], numbers[rows % group_rows :][:size])
+            # One look may count an entry that then makes way for what it counts next.
+            assert min(cached_bytes(cache), cached_bytes(cache)) <= (cache_mib + 1) * MIB
+            rows += size
+    assert rows == files * group_rows

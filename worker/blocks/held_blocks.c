@@ -215,7 +215,8 @@ static void evict(struct held_blocks *blocks, struct held_block *block)
 
 static bool is_over_budget(const struct held_blocks *blocks)
 {
-    return blocks->held_bytes + blocks->expected_bytes > blocks->worker->info.memory;
+    return blocks->held_bytes + blocks->expected_bytes + blocks->executor->decoding_bytes >
+           blocks->worker->info.memory;
 }
 
 void held_blocks_evict(struct held_blocks *blocks, uint64_t idle_ms)

@@ -31,6 +31,7 @@ struct executor {
     struct thread_pool *pools[NUM_LANES]; /* NULL until the lane is opened */
     struct job_work *unfinished;
     uint64_t num_unfinished[NUM_LANES];
+    uint64_t decoding_bytes;           /* expected of the work in LANE_DECODE */
     _Atomic uint64_t started_until_ns; /* splits that were submitted by then have left the queue */
 
     pthread_mutex_t lock;

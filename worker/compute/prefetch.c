@@ -6,14 +6,14 @@
 #include "worker/engine/run.h"
 #include "worker/table/table.h"
 
-enum { DECODERS_FOR_A_THREAD = 4 };
+enum { DECODERS_FOR_A_THREAD = 12, MOST_DECODERS = 32 };
 
 /* Asking may block, so it has a lane of its own. */
 struct prefetch_work {
     struct job_work work;
     struct run_request request;
     uint64_t submitted_ns; /* when its split was */
-    uint64_t previous_start;
+    uint64_t gap;          /* from the start of the split before */
     struct coming_groups coming;
 };
 
@@ -26,22 +26,25 @@ struct decode_work {
 static void decode(struct job_work *work)
 {
     const struct coming_group *group = &CONTAINER_OF(work, struct decode_work, work)->group;
-    table_decode_ahead(group->table, group->shard, group->is_shuffled);
+    table_decode_ahead(group->table, group->shard, group->is_shuffled, true);
 }
 
 static void free_decode(struct job_work *work)
 {
-    free(CONTAINER_OF(work, struct decode_work, work));
+    struct decode_work *self = CONTAINER_OF(work, struct decode_work, work);
+    work->executor->decoding_bytes -= self->group.bytes;
+    free(self);
 }
 
 static unsigned most_decoders(const struct executor *executor)
 {
-    return (unsigned)MIN(DECODERS_FOR_A_THREAD * executor->worker->info.threads, MOST_COMING_GROUPS);
+    return (unsigned)MIN(DECODERS_FOR_A_THREAD * executor->worker->info.threads, MOST_DECODERS);
 }
 
 static bool may_decode(const struct executor *executor, const struct coming_group *group)
 {
-    uint64_t bytes = group->bytes;
+    if (!group->bytes || executor->decoding_bytes + group->bytes > executor->worker->info.memory)
+        return false;
     struct job_work *work;
     DL_FOREACH (executor->unfinished, work) {
         if (work->lane != LANE_DECODE)
@@ -49,10 +52,8 @@ static bool may_decode(const struct executor *executor, const struct coming_grou
         const struct coming_group *other = &CONTAINER_OF(work, struct decode_work, work)->group;
         if (other->table == group->table && other->shard == group->shard)
             return false;
-        bytes += other->bytes;
     }
-    return executor->num_unfinished[LANE_DECODE] < most_decoders(executor) &&
-           bytes <= executor->worker->info.memory / 2;
+    return true;
 }
 
 static void prefetch(struct job_work *work)
@@ -61,7 +62,7 @@ static void prefetch(struct job_work *work)
     if (executor_prepare(work, &self->request) != FEEDLINE_OK)
         return;
     if (self->request.plan->facts.is_remote)
-        coming_groups_find(&self->request, self->previous_start, &self->coming);
+        coming_groups_find(&self->request, self->gap, &self->coming);
     if (work->executor->started_until_ns >= self->submitted_ns)
         return;
     struct runner *runner = executor_take_runner(work->executor);
@@ -80,6 +81,7 @@ static void finish_prefetch(struct job_work *work)
         struct decode_work *ahead = NEW(struct decode_work);
         ahead->work = (struct job_work){.lane = LANE_DECODE, .compute = decode, .finish = free_decode};
         ahead->group = self->coming.items[i];
+        executor->decoding_bytes += ahead->group.bytes;
         executor_submit(executor, &ahead->work, work->job->id);
     }
 }
@@ -94,7 +96,7 @@ void prefetch_start(struct executor *executor, uint64_t job_id, const struct run
     self->work = (struct job_work){.lane = LANE_PREFETCH, .compute = prefetch, .finish = finish_prefetch};
     self->request = *request;
     self->submitted_ns = submitted_ns;
-    self->previous_start = job->latest_start;
+    self->gap = request->split.start - job->latest_start;
     job->latest_start = request->split.start;
     executor_submit(executor, &self->work, job_id);
     job_release(job);

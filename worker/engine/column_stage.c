@@ -1,10 +1,11 @@
 #include "worker/engine/column_stage.h"
 
 #include "common/base/limits.h"
+#include "worker/engine/coming_groups.h"
 
 /* The rows stay in a core's own cache, and yet outweigh what each column costs by itself. */
 #define TARGET_BYTES (256 * KIB)
-#define BYTES_FOR_EACH_COLUMN 512
+#define BYTES_FOR_EACH_COLUMN 256
 
 enum { FIRST_ROWS = 16, MOST_ROWS = 4096, GROWTH = 8 };
 
@@ -52,6 +53,7 @@ feedline_status column_stage_load(struct runner *runner, uint64_t position, feed
     struct record_place *places = arena_alloc(&stage->arena, most * sizeof *places);
     feedline_rows rows = {.count = most, .places = places, .reader = runner->reader.of_parts.items};
     TRY(locator_find_rows(&runner->locator, position, places, &rows, error));
+    coming_groups_decode_meanwhile(runner->request, &rows);
     stage->first = position;
     stage->end = position + rows.count;
     stage->places = places;

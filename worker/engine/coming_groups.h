@@ -1,15 +1,16 @@
-/* Which of a table's row groups a worker will soon need, and has yet to decode. Any thread may call. */
+/* Which of a table's row groups a worker will soon need, so that it can decode them early. Any thread may
+ * call. */
 #pragma once
 
 #include "worker/engine/runner.h"
 
-enum { MOST_COMING_GROUPS = 16 };
+enum { MOST_COMING_GROUPS = 64 };
 
 struct coming_group {
     struct table *table;
     uint64_t shard;
     bool is_shuffled;
-    uint64_t bytes; /* that decoding it takes */
+    uint64_t bytes; /* that decoding it takes; 0 if there is nothing to do */
 };
 
 /* The most urgent comes first. */
@@ -18,7 +19,10 @@ struct coming_groups {
     size_t count;
 };
 
-/* For a split that the worker has just been given, and the one before it. There are none unless all of the
- * plan's sources are tables. */
-void coming_groups_find(const struct run_request *request, uint64_t previous_start,
-                        struct coming_groups *coming);
+/* For a split that begins `gap` positions after the one that the worker was given before. There are none
+ * unless all of the plan's sources are tables, and none for a split that has killed a worker. */
+void coming_groups_find(const struct run_request *request, uint64_t gap, struct coming_groups *coming);
+
+/* In file order all of a host's workers want the same group. Those who would only wait decode the next ones,
+ * and on their own threads, so that they keep to --threads and to a jobserver. */
+void coming_groups_decode_meanwhile(const struct run_request *request, const feedline_rows *awaited);

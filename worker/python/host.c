@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #include "worker/python/stores.h"
+#include "worker/python/thrift.h"
 
 static PyObject *end_with_parent(PyObject *module, PyObject *unused)
 {
@@ -75,6 +76,8 @@ static PyObject *run(PyObject *module, PyObject *arguments)
     int argc = (int)PyTuple_Size(words);
     relay_stop_signals();
     heap_keep_freed(); /* user code makes and drops large arrays for each sample */
+    mallopt(M_ARENA_MAX,
+            1); /* or each thread would keep all that it has ever needed; it has about one core */
     PyThreadState *paused = PyEval_SaveThread();
     int exit_code = feedline_worker_main(argc, argv);
     PyEval_RestoreThread(paused);
@@ -142,6 +145,8 @@ static PyModuleDef definition = {
                                  {"add_plugin", add_plugin, METH_O},
                                  {"load_plugin", load_plugin, METH_O},
                                  {"host_stores", host_stores, METH_O},
+                                 {"thrift_fields", thrift_fields, METH_VARARGS},
+                                 {"thrift_items", thrift_items, METH_VARARGS},
                                  {"start", start, METH_VARARGS},
                                  {"stop", stop, METH_O},
                                  {0}},

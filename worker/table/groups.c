@@ -88,8 +88,8 @@ static feedline_status write_share(void *context, struct cache_writer *entry, fe
         }
         cache_writer_show_life(entry);
     }
-    bool has_more = status == FEEDLINE_END && next < decoding->group_rows;
-    decoding_end(has_more ? swap_paused(groups, decoding) : decoding);
+    bool pauses = status == FEEDLINE_END && next < decoding->group_rows && groups->may_pause;
+    decoding_end(pauses ? swap_paused(groups, decoding) : decoding);
     return status == FEEDLINE_END ? group_writer_finish(&writer, error) : status;
 }
 

@@ -25,6 +25,7 @@ struct row_groups {
     _Atomic uint64_t row_bytes; /* an estimate, or 0 */
     pthread_mutex_t lock;
     uint64_t measured_rows, measured_bytes, least_row_bytes;
+    bool may_pause;
     struct decoding *paused; /* after a share that ended within its group */
 };
 

@@ -4,16 +4,18 @@
 #include "worker/table/groups.h"
 
 #define ENTRY_FORMAT "decoded rows 1"
-#define MOST_READ_BYTES (64 * MIB)      /* of several rows at once */
-#define MOST_DECODING_BYTES (100 * MIB) /* of a source that streams */
+#define MOST_READ_BYTES (64 * MIB) /* of several rows at once */
+#define LEAST_DECODER_BYTES (24 * MIB)
+#define MOST_DECODER_BYTES (200 * MIB)
+#define UNKNOWN_GROUP_BYTES (100 * MIB)
 
-enum { NUM_BUCKETS = 256, MOST_GROUPS_AHEAD = 16, NO_ROW = -1 };
+enum { NUM_BUCKETS = 256, NO_ROW = -1 };
 
 struct table {
     struct row_groups *bands; /* at least one */
     size_t num_bands;
-    uint64_t groups_in_use; /* the first so many */
-    atomic_uint num_decoding_ahead;
+    uint64_t decoder_bytes;        /* the most, for a source that streams */
+    atomic_uint num_in_background; /* of the threads that are decoding ahead */
     atomic_bool *has_failed_ahead; /* for each group */
     struct arena arena;
 };
@@ -27,6 +29,7 @@ struct table_visit {
     int32_t *next; /* for each row, the next in its bucket */
     struct blob *packed;
     struct group_read read;
+    struct arena scratch; /* for one band's packed rows at a time */
 };
 
 static feedline_status open_band(struct row_groups *band, const struct declared_field *fields,
@@ -48,12 +51,17 @@ static feedline_status choose_fields(struct table *table, const struct table_opt
     const char **names = arena_alloc(&table->arena, count * sizeof *names);
     for (size_t i = 0; i < count; i++)
         names[i] = options->fields[i].name;
-    feedline_table_choice choice = {0};
+    uint64_t memory = options->listing->storage->mapped.most;
+    table->decoder_bytes = MIN(MAX(memory / 3, LEAST_DECODER_BYTES), MOST_DECODER_BYTES);
+    feedline_table_choice choice = {.memory = table->decoder_bytes};
     TRY(source->choose(options->state, names, count, &choice, error));
     storage_key key = key_with_text(key_with_text((storage_key){0}, ENTRY_FORMAT), options->source->name);
     key = key_with_text(key, choice.key);
 
     table->num_bands = choice.band && count ? howmany(count, choice.band) : 1;
+    /* Bands are there to bound the decoders' memory, so only some may keep theirs from one share to the next.
+     */
+    size_t most_paused = table->num_bands == 1 ? 1 : memory / table->decoder_bytes;
     table->bands = arena_zeroed(&table->arena, table->num_bands, sizeof *table->bands);
     for (size_t i = 0; i < table->num_bands; i++) {
         size_t first = count * i / table->num_bands, end = count * (i + 1) / table->num_bands;
@@ -65,6 +73,7 @@ static feedline_status choose_fields(struct table *table, const struct table_opt
                                               .listing = options->listing,
                                               .key = key,
                                               .sharers = options->sharers * table->num_bands,
+                                              .may_pause = i < most_paused,
                                               .lock = PTHREAD_MUTEX_INITIALIZER};
         TRY(open_band(&table->bands[i], options->fields + first, &table->arena, error));
     }
@@ -77,14 +86,13 @@ static feedline_status list_groups(struct table *table, const struct table_optio
     const feedline_listing *listing = options->listing;
     uint64_t count = listing->counts.count;
     struct row_group *groups = arena_zeroed(&table->arena, count, sizeof *groups);
-    for (uint64_t shard = 0, start = 0; shard < count; start += groups[shard++].rows) {
+    for (uint64_t shard = 0; shard < count; shard++) {
         struct row_group *group = &groups[shard];
         group->file = options->source->table->file_of(options->state, shard);
         if (group->file >= listing->files.count)
             return FAIL(error, FEEDLINE_FAILED, "shard %" PRIu64 " is in none of the source's files", shard);
         group->number = shard && group[-1].file == group->file ? group[-1].number + 1 : 0;
         group->rows = listing->counts.items[shard];
-        table->groups_in_use += start < options->end;
     }
     table->has_failed_ahead = arena_zeroed(&table->arena, count, sizeof *table->has_failed_ahead);
     for (struct row_groups *band = table->bands; band < table->bands + table->num_bands; band++) {
@@ -129,35 +137,61 @@ uint64_t table_rows_in(const struct table *table, uint64_t shard)
 
 uint64_t table_rows_ahead(struct table *table)
 {
-    return table->num_bands == 1 && table->bands->band.streams ? groups_fit(table->bands) / 4 : 0;
+    uint64_t least = UINT64_MAX;
+    for (size_t i = 0; i < table->num_bands; i++)
+        least = MIN(least, groups_fit(&table->bands[i]));
+    return least / 4;
+}
+
+/* The first band in which the first row's group is in that state, and is read whole; or NULL. */
+static struct row_groups *band_in_state(struct table *table, const feedline_rows *rows,
+                                        enum derived_state state)
+{
+    uint64_t count = table_rows_in(table, rows->places->shard);
+    for (struct row_groups *band = table->bands; band < table->bands + table->num_bands; band++) {
+        struct group_share share = share_of_row(rows, 0, count, groups_fit(band));
+        if (share_is_whole(&share, count) && groups_state(band, &share) == state)
+            return band;
+    }
+    return NULL;
+}
+
+bool table_would_wait(struct table *table, const feedline_rows *rows)
+{
+    return !table->num_in_background && band_in_state(table, rows, DERIVED_COMING);
 }
 
 uint64_t table_cost_ahead(struct table *table, const feedline_rows *rows)
 {
-    struct row_groups *groups = table->bands;
-    uint64_t count = table_rows_in(table, rows->places->shard);
-    struct group_share share = share_of_row(rows, 0, count, groups_fit(groups));
-    if (!share_is_whole(&share, count) || table->has_failed_ahead[share.shard] ||
-        groups_state(groups, &share) != DERIVED_ABSENT)
+    uint64_t shard = rows->places->shard;
+    struct row_groups *band =
+        table->has_failed_ahead[shard] ? NULL : band_in_state(table, rows, DERIVED_ABSENT);
+    if (!band)
         return 0;
-    uint64_t row_bytes = groups->format.varies ? groups->row_bytes : groups->format.fixed_size;
-    return row_bytes ? MIN(count * row_bytes + MIB, MOST_DECODING_BYTES) : MOST_DECODING_BYTES;
+    uint64_t row_bytes = band->format.varies ? band->row_bytes : band->format.fixed_size,
+             bytes = row_bytes ? table_rows_in(table, shard) * row_bytes + MIB : UNKNOWN_GROUP_BYTES;
+    return band->band.streams ? MIN(bytes, table->decoder_bytes) : bytes;
 }
 
-static bool decode_whole(struct row_groups *groups, uint64_t shard, bool is_shuffled)
+/* Leaves out the bands that others are decoding. */
+static bool decode_bands(struct table *table, uint64_t shard, bool is_shuffled)
 {
-    struct group_share share = share_whole(shard, groups->items[shard].rows);
-    AUTO(derived_give_back) struct derived *entry = NULL;
-    feedline_error again_at_the_read;
-    return groups_state(groups, &share) != DERIVED_ABSENT ||
-           groups_take(groups, &share, is_shuffled, &entry, &again_at_the_read) == FEEDLINE_OK;
+    struct group_share share = share_whole(shard, table_rows_in(table, shard));
+    for (struct row_groups *band = table->bands; band < table->bands + table->num_bands; band++) {
+        AUTO(derived_give_back) struct derived *entry = NULL;
+        feedline_error again_at_the_read;
+        if (groups_state(band, &share) == DERIVED_ABSENT &&
+            groups_take(band, &share, is_shuffled, &entry, &again_at_the_read) != FEEDLINE_OK)
+            return false;
+    }
+    return true;
 }
 
-void table_decode_ahead(struct table *table, uint64_t shard, bool is_shuffled)
+void table_decode_ahead(struct table *table, uint64_t shard, bool is_shuffled, bool is_in_background)
 {
-    table->num_decoding_ahead++;
-    table->has_failed_ahead[shard] = !decode_whole(table->bands, shard, is_shuffled);
-    table->num_decoding_ahead--;
+    table->num_in_background += is_in_background;
+    table->has_failed_ahead[shard] = !decode_bands(table, shard, is_shuffled);
+    table->num_in_background -= is_in_background;
 }
 
 static struct group_share share_at(const struct table_visit *visit, size_t at)
@@ -166,25 +200,11 @@ static struct group_share share_at(const struct table_visit *visit, size_t at)
     return share_of_row(visit->rows, at, group->rows, visit->fit);
 }
 
-/* In file order all of a host's workers want the same group. Those who would only wait decode the next ones.
- */
-static void decode_meanwhile(const struct table_visit *visit, const struct group_share *awaited)
-{
-    struct row_groups *groups = visit->groups;
-    uint64_t end = MIN(awaited->shard + 1 + MOST_GROUPS_AHEAD, visit->table->groups_in_use);
-    for (uint64_t shard = awaited->shard + 1, rows = groups->items[awaited->shard].rows; shard < end;
-         shard++) {
-        if ((rows += groups->items[shard].rows) > groups_fit(groups) / 4 ||
-            groups_state(groups, awaited) != DERIVED_COMING || !decode_whole(groups, shard, false))
-            return;
-    }
-}
-
 /* Waiting for a group that is being decoded ahead may really be waiting for storage. */
 static feedline_status take_share(const struct table_visit *visit, const struct group_share *share,
                                   struct derived **entry, feedline_error *error)
 {
-    if (!visit->table->num_decoding_ahead || !storage_is_fetching(visit->groups->listing->storage))
+    if (!visit->table->num_in_background || !storage_is_fetching(visit->groups->listing->storage))
         return groups_take(visit->groups, share, visit->rows->shuffle, entry, error);
     MAY_WAIT();
     return groups_take(visit->groups, share, visit->rows->shuffle, entry, error);
@@ -202,7 +222,7 @@ static feedline_status read_share(struct table_visit *visit, const struct group_
     read->group_rows = groups->items[share->shard].rows;
     do {
         for (read->count = 0;
-             read->count < PIECE_ROWS && *at != NO_ROW && share_serves(share, visit->rows, (size_t)*at);
+             read->count < MOST_READ_ROWS && *at != NO_ROW && share_serves(share, visit->rows, (size_t)*at);
              *at = visit->next[*at]) {
             read->numbers[read->count] = visit->rows->places[*at].number;
             read->rows[read->count++] = &visit->packed[*at];
@@ -211,7 +231,7 @@ static feedline_status read_share(struct table_visit *visit, const struct group_
         if (status == FEEDLINE_IO)
             derived_distrust(entry);
         TRY(status);
-    } while (read->count == PIECE_ROWS);
+    } while (read->count == MOST_READ_ROWS);
     return FEEDLINE_OK;
 }
 
@@ -221,11 +241,8 @@ static feedline_status read_bucket(struct table_visit *visit, int32_t *at, bool 
     while (*at != NO_ROW) {
         struct group_share share = share_at(visit, (size_t)*at);
         bool is_alone = visit->rows->count == 1;
-        if (!waits && !is_alone && groups_state(visit->groups, &share) == DERIVED_COMING) {
-            if (!visit->rows->shuffle && !visit->table->num_decoding_ahead)
-                decode_meanwhile(visit, &share);
+        if (!waits && !is_alone && groups_state(visit->groups, &share) == DERIVED_COMING)
             return FEEDLINE_OK;
-        }
         TRY(read_share(visit, &share, at, error));
     }
     return FEEDLINE_OK;
@@ -254,6 +271,8 @@ static feedline_status read_band(struct table_visit *visit, feedline_columns *co
     feedline_status status;
     uint64_t room = visit->read.room;
     visit->read.format = &visit->groups->format;
+    arena_reset(&visit->scratch);
+    visit->read.arena = visit->table->num_bands > 1 ? &visit->scratch : columns->arena;
     while ((status = read_packed(visit, error)) == FEEDLINE_AGAIN)
         visit->read.room = room;
     TRY(status);
@@ -265,15 +284,21 @@ static feedline_status read_band(struct table_visit *visit, feedline_columns *co
 feedline_status table_read(struct table *table, const feedline_rows *rows, feedline_columns *columns,
                            feedline_error *error)
 {
-    struct table_visit visit = {
-        .table = table,
-        .rows = rows,
-        .next = arena_alloc(columns->arena, rows->count * sizeof *visit.next),
-        .packed = arena_alloc(columns->arena, rows->count * sizeof *visit.packed),
-        .read = {.arena = columns->arena, .room = rows->count == 1 ? UINT64_MAX : MOST_READ_BYTES}};
+    struct table_visit visit = {.table = table,
+                                .rows = rows,
+                                .next = arena_alloc(columns->arena, rows->count * sizeof *visit.next),
+                                .packed = arena_alloc(columns->arena, rows->count * sizeof *visit.packed),
+                                .read = {.room = rows->count == 1 ? UINT64_MAX : MOST_READ_BYTES}};
     const struct table_band *last = &table->bands[table->num_bands - 1].band;
     columns_reserve(columns, last->first + last->count);
-    for (visit.groups = table->bands; visit.groups < table->bands + table->num_bands; visit.groups++)
-        TRY(read_band(&visit, columns, error));
-    return FEEDLINE_OK;
+    /* So that those who come to a wide group together share its bands among them. */
+    if (table->num_bands > 1 && table_cost_ahead(table, rows))
+        table_decode_ahead(table, rows->places->shard, rows->shuffle, false);
+    feedline_status status = FEEDLINE_OK;
+    for (size_t i = 0; i < table->num_bands && status == FEEDLINE_OK; i++) {
+        visit.groups = &table->bands[i];
+        status = read_band(&visit, columns, error);
+    }
+    arena_free(&visit.scratch);
+    return status;
 }

@@ -14,7 +14,6 @@ struct table_options {
     const feedline_listing *listing;
     const struct declared_field *fields; /* those to decode */
     size_t num_fields;
-    uint64_t end;     /* no record from here on is read */
     uint64_t sharers; /* how many sources the pipeline has */
 };
 
@@ -29,15 +28,17 @@ size_t table_file_of(const struct table *table, uint64_t shard);
 
 uint64_t table_rows_in(const struct table *table, uint64_t shard);
 
-/* ---- Decoding a group before its rows are read, so that slow storage holds up no reader ---- */
+/* ---- Decoding a group before its rows are read, so that no reader has to wait for it ---- */
 
 /* How many rows may be decoded early without pushing out those that are being read. */
 uint64_t table_rows_ahead(struct table *table);
+/* Whether another is decoding the first row's group, while nothing here decodes ahead in the background. */
+bool table_would_wait(struct table *table, const feedline_rows *rows);
 /* About how much memory it would take to decode the first row's group. 0 if that is done, under way or has
  * failed, or if the group is read in parts. */
 uint64_t table_cost_ahead(struct table *table, const feedline_rows *rows);
 /* A failure is left for whoever reads the rows to find again. */
-void table_decode_ahead(struct table *table, uint64_t shard, bool is_shuffled);
+void table_decode_ahead(struct table *table, uint64_t shard, bool is_shuffled, bool is_in_background);
 
 /* As a source's `read_rows`. The fault of a single row is its own. */
 MUST_USE feedline_status table_read(struct table *table, const feedline_rows *rows, feedline_columns *columns,

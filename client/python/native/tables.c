@@ -11,7 +11,7 @@ static feedline_status choose(void *state, const char *const *fields, size_t cou
     OWNED PyObject *names = PyList_New((Py_ssize_t)count);
     for (size_t at = 0; names && at < count; at++)
         list_put(&names, at, name_to_python(fields[at]));
-    step->choice = names ? PyObject_CallMethod(step->object, "choose", "O", names) : NULL;
+    step->choice = names ? PyObject_CallMethod(step->object, "choose", "OK", names, choice->memory) : NULL;
     int streams = 0;
     bool is_chosen =
         step->choice && PyArg_ParseTuple(step->choice, "snp", &choice->key, &choice->band, &streams);

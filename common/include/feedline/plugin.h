@@ -52,12 +52,14 @@ struct ArrowSchema;
 struct ArrowArray;
 
 typedef struct feedline_table_choice {
+    /* The host sets this one: about how many bytes a decoder may hold. */
+    uint64_t memory;
     /* All that the values depend on, beside the file and their types. It lasts as long as the state. */
     const char *key;
     /* Unless 0, the most fields to decode at once: for a decoder whose memory grows with their number. */
     size_t band;
-    /* Decoding a shard reads bytes of its own, once, and holds at most some 100 MB however large it is. The
-     * host then decodes remote shards ahead, and does not cache their bytes beside their rows. */
+    /* Decoding a shard reads bytes of its own, once, and keeps within `memory` however large it is. The
+     * host then does not cache a remote shard's bytes beside its rows. */
     bool streams;
 } feedline_table_choice;
 

@@ -25,7 +25,6 @@ static feedline_status open_table(struct plan *plan, struct source_part *part, f
                                     .listing = &part->listing,
                                     .fields = used.items,
                                     .num_fields = used.count,
-                                    .end = part->rule.slice_stop,
                                     .sharers = plan->num_parts};
     return table_create(&options, &part->table, error);
 }

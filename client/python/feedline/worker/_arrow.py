@@ -85,7 +85,9 @@ def _file_groups(stream: Stream) -> Iterator[Group]:
     """A place is the batch's number."""
     end = stream.size - len(_FILE_MAGIC) - 4
     (size,) = struct.unpack("<i", _bytes_at(stream, end, 4))
-    for number, (at,) in enumerate(_FlatTable(_bytes_at(stream, end - size, size)).structs(3, "<q16x")):
+    headers = [*_FlatTable(_bytes_at(stream, end - size, size)).structs(3, "<qi12x")]
+    stream.expect((at, at + length) for at, length in headers if 0 <= at < at + length <= stream.size)
+    for number, (at, _) in enumerate(headers):
         message = _message_at(stream, at)
         if message.kind != _RECORD_BATCH:
             raise ValueError(f"its footer does not lead to batch {number}")
@@ -127,6 +129,8 @@ class Arrow(TableSource):
         leaves = self.leaves(schema)
         names = {leaf.path[0] for leaf in order.wanted_leaves(leaves).values()}
         included = [at for at, name in enumerate(schema.names) if name in names] or [0]
+        if len(included) == len(schema):
+            included = []  # so that the batch is one read
         stream.seek(0)
         stream.jumps = dict(zip(group.place[1::2], group.place[2::2], strict=False))
         reader = open_reader(

@@ -3,20 +3,22 @@
 import collections
 import itertools
 import threading
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, NamedTuple
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
+from ._parquet_footer import File, Footer, Schema
 from ._table import Batch, Group, Order, TableSource
 from ._table_columns import Leaf
 from ._table_files import Stream
 
-_KEPT_FOOTER_BYTES = 4 << 20  # as stored; they take about ten times that
+_KEPT_FOOTER_BYTES = 4 << 20  # beside the latest
 _FOOTER_LOCKS = 64  # so that the threads which come to a file together read its footer once
+# For each column pyarrow holds a decoder, and a dictionary and a page, both as stored and unpacked.
+_LEAST_COLUMN_BYTES, _MOST_COLUMN_BYTES = 96 << 10, 4 << 20
 _WHOLE_GROUP_BYTES = 48 << 20  # more than this is read a part of each column at a time
-_BUFFERS_BYTES, _LEAST_BUFFER_BYTES, _LARGEST_BUFFER_BYTES = 16 << 20, 16 << 10, 4 << 20
+_LEAST_BUFFER_BYTES, _LARGEST_BUFFER_BYTES = 16 << 10, 4 << 20
 
 
 def _extent(chunk: Any) -> tuple[int, int]:
@@ -26,65 +28,80 @@ def _extent(chunk: Any) -> tuple[int, int]:
     return start, start + chunk.total_compressed_size
 
 
-class _File(pq.ParquetFile):  # type: ignore[misc]
-    def _build_nested_paths(self) -> None:
-        """Columns are read by number, and a table of their names would take longer than a band of them."""
-
-
 def _open(stream: Stream, **options: Any) -> Any:
     """Without pre_buffer and use_threads, every read stays on the calling thread."""
-    return _File(stream, pre_buffer=False, page_checksum_verification=True, **options)
+    return File(stream, pre_buffer=False, page_checksum_verification=True, **options)
+
+
+class _Known(NamedTuple):
+    footer: Footer
+    leaves: dict[str, Leaf]
 
 
 class Parquet(TableSource):
     FORMAT = "Parquet"
-    BAND = 512  # for each column, pyarrow holds 30 kB, a dictionary and a page
     STREAMS = True
 
     def __init__(self, settings: Mapping[str, Any]) -> None:
         super().__init__(settings)
         self._lock = threading.Lock()
-        self._footers: collections.OrderedDict[int, tuple[Any, dict[str, Leaf]]] = collections.OrderedDict()
+        self._footers: collections.OrderedDict[int, _Known] = collections.OrderedDict()
         self._footer_bytes = 0
         self._reading_footer = [threading.Lock() for _ in range(_FOOTER_LOCKS)]
+        self._schema: Schema | None = None  # the latest
+
+    def _footer(self, stream: Stream) -> Footer:
+        footer = Footer(stream, self._schema)
+        self._schema = footer.schema
+        return footer
 
     def survey(self, stream: Stream) -> tuple[Any, list[Group]]:
-        parquet = _open(stream)
-        groups = map(parquet.metadata.row_group, range(parquet.num_row_groups))
-        return parquet.schema_arrow, [Group(group.num_rows, [at]) for at, group in enumerate(groups)]
+        """A place is the group's number, and the bytes of its average column."""
+        footer = self._footer(stream)
+        columns = max(footer.schema.num_stored, 1)
+        return footer.schema.arrow, [
+            Group(rows, [at, size // columns]) for at, (rows, size) in enumerate(footer.groups)
+        ]
 
-    def _footer(self, file: int, stream: Stream) -> tuple[Any, dict[str, Leaf]]:
-        """Its metadata, and its columns."""
+    def band(self, groups: Iterable[Group]) -> int:
+        chunk_bytes = max([0, *(group.place[1] for group in groups)])
+        return max(self._memory // min(max(2 * chunk_bytes, _LEAST_COLUMN_BYTES), _MOST_COLUMN_BYTES), 1)
+
+    def _known(self, file: int, stream: Stream) -> _Known:
         with self._lock:
             if known := self._footers.get(file):
                 return known
-        parquet = _open(stream)
-        footer = parquet.metadata, self.leaves(parquet.schema_arrow)
+        footer = self._footer(stream)
+        known = _Known(footer, self.leaves(footer.schema.arrow))
         with self._lock:
             while self._footer_bytes > _KEPT_FOOTER_BYTES:
-                self._footer_bytes -= self._footers.popitem(last=False)[1][0].serialized_size
-            self._footers[file] = footer
-            self._footer_bytes += parquet.metadata.serialized_size
-        return footer
+                self._footer_bytes -= self._footers.popitem(last=False)[1].footer.size
+            self._footers[file] = known
+            self._footer_bytes += footer.size
+        return known
 
     def batches(self, stream: Stream, order: Order) -> Iterator[Batch]:
         file, group, pace = order.file, order.group, order.pace
         with self._reading_footer[file % _FOOTER_LOCKS]:
-            metadata, leaves = self._footer(file, stream)
+            footer, leaves = self._known(file, stream)
         wanted = order.wanted_leaves(leaves)
         stored = sorted({at for leaf in wanted.values() for at in leaf.stored})
-        chunks = [*map(metadata.row_group(*group.place).column, stored)]
+        metadata, numbers = footer.cut(stream, group.place[0], stored)
+        chunks = [*map(metadata.row_group(0).column, map(numbers.get, stored))]
         pace.expect(group.rows, sum(chunk.total_uncompressed_size for chunk in chunks))
-        if sum(chunk.total_compressed_size for chunk in chunks) <= _WHOLE_GROUP_BYTES:
+        if sum(chunk.total_compressed_size for chunk in chunks) <= min(_WHOLE_GROUP_BYTES, self._memory // 2):
             stream.expect(map(_extent, chunks))
             buffer_size = 0
         else:
-            buffer_size = min(max(_BUFFERS_BYTES // len(chunks), _LEAST_BUFFER_BYTES), _LARGEST_BUFFER_BYTES)
+            buffer_size = min(
+                max(self._memory // 8 // len(chunks), _LEAST_BUFFER_BYTES), _LARGEST_BUFFER_BYTES
+            )
+            stream.follow(map(_extent, chunks), max(self._memory // 4 // len(chunks), buffer_size))
 
         def read(columns: list[int], unit: str) -> Iterator[Any]:
             options = {"metadata": metadata, "buffer_size": buffer_size, "coerce_int96_timestamp_unit": unit}
             reader = _open(stream, **options).reader
-            for batch in reader.iter_batches(pace.rows, group.place, columns, use_threads=False):
+            for batch in reader.iter_batches(pace.rows, [0], [*map(numbers.get, columns)], use_threads=False):
                 yield batch
                 reader.set_batch_size(pace.rows)
 

@@ -74,6 +74,7 @@ def main() -> NoReturn:
     # The worker awaits these itself, so they stay pending while the user's modules are imported.
     signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, signal.SIGTERM})
     os.environ.update(dict.fromkeys(_THREAD_COUNTS, "1"))
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # or it keeps a second heap
     sys.stdout = sys.stderr  # stdout is for the worker's address, and may not be read after that
     faulthandler.enable()
 

@@ -73,8 +73,8 @@ class Table(ListedSource):
     """A source with the trait TABLE. `feedline_table`, in the plugins' header, explains the methods."""
 
     @abc.abstractmethod
-    def choose(self, fields: list[str]) -> tuple[str, int, bool]:
-        """The members of `feedline_table_choice`."""
+    def choose(self, fields: list[str], memory: int) -> tuple[str, int, bool]:
+        """The other members of `feedline_table_choice`."""
 
     @abc.abstractmethod
     def file_of(self, shard: int) -> int: ...

@@ -19,6 +19,7 @@ from ._launch import DELIBERATE_EXIT, process_command
 _STOP_SIGNALS = {signal.SIGINT, signal.SIGTERM}
 _AWAITED = {*_STOP_SIGNALS, signal.SIGCHLD}
 _LEAST_SECONDS_BETWEEN_STARTS = 0.5
+_PYTHON_BYTES = 112 << 20  # in each process, for the interpreter, pyarrow and a table that it is decoding
 
 
 def _count(text: str) -> int:
@@ -54,7 +55,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--allow-code", action="store_true", help="let pipelines run any code, as this user")
     add("--threads", metavar="N", type=_count, help="compute threads in all; by default one for each core")
     add("--processes", metavar="N", type=_count, help="by default one for each thread")
-    add("--memory", metavar="SIZE", type=_size, help="for finished work, in all")
+    add("--memory", metavar="SIZE", type=_size, help="for finished work and Python itself, in all")
     add("--listen", metavar="HOST:PORT", help="unless the port is 0, the processes take consecutive ones")
     add("--advertise", metavar="HOST[:PORT]", help="likewise")
     add("--event-log", metavar="FILE", help="processes after the first write FILE.1, FILE.2 and so on")
@@ -67,11 +68,15 @@ def _nth_address(address: str, number: int) -> str:
     return f"{host}:{int(port) + number}" if has_port and int(port) else address
 
 
+def _memory_for_blocks(share: int) -> int:
+    return max(share - _PYTHON_BYTES, share // 8, 1 << 20)
+
+
 def _own_flags(flags: argparse.Namespace, number: int, processes: int) -> list[str]:
     """The flags that differ between processes."""
     values = {
         "--threads": max((flags.threads + processes - 1 - number) // processes, 1),
-        "--memory": flags.memory and max(flags.memory // processes, 1 << 20),
+        "--memory": flags.memory and _memory_for_blocks(flags.memory // processes),
         "--listen": flags.listen and _nth_address(flags.listen, number),
         "--advertise": flags.advertise and _nth_address(flags.advertise, number),
         "--event-log": flags.event_log and (f"{flags.event_log}.{number}" if number else flags.event_log),

@@ -9,7 +9,7 @@ import dataclasses
 import itertools
 import json
 import struct
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
@@ -52,16 +52,20 @@ class Batch(NamedTuple):
 class Pace:
     """How many rows to decode next. A footer tells too little, since one long text may stand in many rows."""
 
-    def __init__(self, columns: int) -> None:
-        self._bytes = max(_BATCH_BYTES, columns * _BATCH_BYTES_FOR_A_COLUMN)
-        self.rows = _FIRST_ROWS
+    def __init__(self, fields: list["_Field"]) -> None:
+        self._bytes = max(_BATCH_BYTES, len(fields) * _BATCH_BYTES_FOR_A_COLUMN)
+        self._varies = any(
+            it.column.shape or it.column.type == JSON or not pa.types.is_primitive(it.type) for it in fields
+        )
+        self.rows = _FIRST_ROWS if self._varies else min(self._bytes // (8 * len(fields) or 1), _MOST_ROWS)
 
     def expect(self, rows: int, size: int) -> None:
         self.rows = max(min(self.rows, self._bytes * rows // max(size, 1)), 1)
 
     def learn(self, batch: Any) -> None:
-        self.rows = min(self.rows * _GROWTH, _MOST_ROWS)
-        self.expect(batch.num_rows, batch.nbytes)
+        if self._varies:
+            self.rows = min(self.rows * _GROWTH, _MOST_ROWS)
+            self.expect(batch.num_rows, batch.nbytes)
 
 
 class _Shard(NamedTuple):
@@ -70,7 +74,7 @@ class _Shard(NamedTuple):
     group: Group
 
 
-@dataclasses.dataclass
+@dataclasses.dataclass(slots=True)
 class _Field:
     name: str
     column: Column
@@ -129,7 +133,6 @@ def _as_bytes(value: Any) -> Any:
 
 class TableSource(Table):
     FORMAT: str
-    BAND = 0
     STREAMS = False
 
     @abc.abstractmethod
@@ -139,6 +142,10 @@ class TableSource(Table):
     @abc.abstractmethod
     def batches(self, stream: Stream, order: Order) -> Iterator[Batch]: ...
 
+    def band(self, groups: Iterable[Group]) -> int:
+        """The most columns to decode at once, or 0."""
+        return 0
+
     def __init__(self, settings: Mapping[str, Any]) -> None:
         self._settings = settings
         self._defaults: Mapping[str, Any] = settings.get("defaults", {})
@@ -146,6 +153,7 @@ class TableSource(Table):
         self._fields: dict[str, _Field] = {}
         self._chosen: list[_Field] = []
         self._latest: tuple[Any, dict[str, Leaf]] = None, {}
+        self._latest_ready: tuple[Any, Any] = None, None
 
     def declare(self) -> Declaration:
         fields = self._fields.values()
@@ -156,7 +164,7 @@ class TableSource(Table):
     def leaves(self, schema: Any) -> dict[str, Leaf]:
         """Most files have one schema, which may be long."""
         latest = self._latest
-        if latest[0] is None or not schema.equals(latest[0]):
+        if schema is not latest[0] and (latest[0] is None or not schema.equals(latest[0])):
             latest = self._latest = schema, leaves_of(schema, self._json)
         return latest[1]
 
@@ -205,7 +213,7 @@ class TableSource(Table):
                 columns.add_file(path, leaves | {key: in_names[key] for key in keys} if keys else leaves)
         return {
             "groups": [groups for _, groups in files],
-            "columns": {name: [*vars(it).values()] for name, it in self._taken(columns.settled()).items()},
+            "columns": {name: it.values() for name, it in self._taken(columns.settled()).items()},
             "partitions": partitions,
         }
 
@@ -282,8 +290,8 @@ class TableSource(Table):
         shapes = ([max(length, 0) for length in shape[depth:]] for depth in range(len(shape) + 1))
         return [_table_values.one_value(np.broadcast_to(value, inner), item) for inner in shapes]
 
-    def choose(self, fields: list[str]) -> tuple[str, int, bool]:
-        self._chosen = [self._fields[name] for name in fields]
+    def choose(self, fields: list[str], memory: int) -> tuple[str, int, bool]:
+        self._chosen, self._memory = [self._fields[name] for name in fields], memory
         for field in self._chosen:
             if field.column.problem:
                 raise InvalidError(field.column.problem)
@@ -295,7 +303,7 @@ class TableSource(Table):
                 )
         made_from = [(it.column.path, it.column.type, self._default_for(it.column)) for it in self._chosen]
         key = json.dumps([_VALUES_VERSION, pa.__version__, self._partitions, sorted(self._json), made_from])
-        return key, self.BAND, self.STREAMS
+        return key, self.band(it.group for it in self._shards), self.STREAMS
 
     def file_of(self, shard: int) -> int:
         return self._shards[shard].file
@@ -305,9 +313,20 @@ class TableSource(Table):
 
     # ---- Decoding ----
 
+    def _ready_schema(self, first: int, count: int) -> Any:
+        """That of a batch which needs no work; or None."""
+        latest = self._latest_ready
+        if latest[0] != (first, count):
+            fields = self._chosen[first : first + count]
+            is_simple = count and all(it.is_ready_as is not None and it.defaults[0] is None for it in fields)
+            schema = pa.schema((it.name, it.is_ready_as) for it in fields) if is_simple else None
+            latest = self._latest_ready = (first, count), schema
+        return latest[1]
+
     def decode(self, shard: int, first: int, count: int) -> Iterator[Any]:
         file, _, group = self._shards[shard]
-        order = Order(file, group, self._chosen[first : first + count], Pace(count))
+        fields = self._chosen[first : first + count]
+        order, ready = Order(file, group, fields, Pace(fields)), self._ready_schema(first, count)
         texts = _table_files.partition_values(self._paths[file])
         in_path = {
             key: pa.scalar(text if kind == "string" or text is None else int(text), pa.type_for_alias(kind))
@@ -316,7 +335,8 @@ class TableSource(Table):
         }
         with self._opened(file) as stream:
             for batch in self.batches(stream, order):
-                fitted = self._fit(batch, order.fields, in_path)
+                is_ready = ready is not None and batch.columns.schema.equals(ready)
+                fitted = batch.columns if is_ready else self._fit(batch, fields, in_path)
                 order.pace.learn(fitted)
                 yield fitted
 
@@ -324,17 +344,17 @@ class TableSource(Table):
         rows = batch.columns.num_rows
         given = dict(zip(batch.columns.schema.names, batch.columns.columns, strict=True))
         given = {key: pa.repeat(value, rows) for key, value in in_path.items()} | given
-        arrays, faults = [], np.full(rows, None)
-        has_faults = False
+        arrays, faults = [], None
         for field in fields:
             path = list(batch.leaves[field.name].path) if field.name in batch.leaves else field.column.path
             array = given[path[0]] if path[0] in given else pa.nulls(rows)
             if array.type != field.is_ready_as or (field.defaults[0] is not None and array.null_count):
                 array, misfits = self._convert(field, array, path, batch)
                 if misfits is not None and misfits.any():
-                    faults[misfits], has_faults = self._explain_misfit(field), True
+                    faults = np.full(rows, None) if faults is None else faults
+                    faults[misfits] = self._explain_misfit(field)
             arrays.append(array)
-        if has_faults:
+        if faults is not None:
             arrays.append(pa.array(faults, pa.string()))
         return pa.RecordBatch.from_arrays(arrays, [""] * len(arrays))
 

@@ -1,6 +1,7 @@
 """A table's columns: flattening each file's schema, and settling one type for a column across the files."""
 
 import dataclasses
+import sys
 from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
 
@@ -26,7 +27,7 @@ class Leaf(NamedTuple):
     """The columns to read for it, as Parquet numbers them."""
 
 
-@dataclasses.dataclass
+@dataclasses.dataclass(slots=True)
 class Column:
     """Plain values, since it is passed on to the other workers."""
 
@@ -41,6 +42,12 @@ class Column:
     """Why it cannot be read."""
     lacked_by: str = ""
     """The first file that does not have it."""
+
+    def __post_init__(self) -> None:
+        self.type, self.origin = sys.intern(self.type), sys.intern(self.origin)  # thousands may have the same
+
+    def values(self) -> list[Any]:
+        return [self.path, self.shape, self.outer_rank, self.type, self.origin, self.problem, self.lacked_by]
 
 
 def is_list(kind: Any) -> bool:

@@ -133,6 +133,8 @@ class Stream(io.RawIOBase):
         self._offset = 0
         self._spans: list[tuple[int, int]] = []
         self._read_spans: dict[tuple[int, int], memoryview] = {}
+        self._followed: list[list[int]] = []  # each one's start and end, and how far it has been asked for
+        self._step = 0
         self._held_from, self._held = 0, memoryview(b"")
 
     def expect(self, ranges: Iterable[tuple[int, int]]) -> None:
@@ -147,6 +149,19 @@ class Stream(io.RawIOBase):
             start, end = self._widened(start, end)
             self.file.prefetch(start, end - start)
 
+    def follow(self, ranges: Iterable[tuple[int, int]], step: int) -> None:
+        """These will each be read from start to end, by turns. One or two steps of each are kept coming."""
+        self._followed, self._step = sorted([start, end, start] for start, end in ranges), step
+        for start, _, _ in self._followed:
+            self._fetch_ahead(start, start)
+
+    def _fetch_ahead(self, start: int, read_until: int) -> None:
+        if after := bisect.bisect(self._followed, [start + 1]):
+            _, end, asked_until = followed = self._followed[after - 1]
+            if 0 <= asked_until < min(read_until + self._step, end):
+                followed[2] = min(read_until + 2 * self._step, end, self.size)
+                self.file.prefetch(asked_until, max(followed[2] - asked_until, 0))
+
     def _widened(self, start: int, end: int) -> tuple[int, int]:
         end = min(max(end, start + _LEAST_READ_BYTES), self.size)
         return max(min(start, end - _LEAST_READ_BYTES), 0), end
@@ -157,6 +172,7 @@ class Stream(io.RawIOBase):
         if start >= end:
             return memoryview(b"")
         if start < self._held_from or end > self._held_from + len(self._held):
+            self._fetch_ahead(start, end)
             after = bisect.bisect(self._spans, (start, self.size + 1))
             is_expected = after and end <= self._spans[after - 1][1]
             span = first, last = self._widened(*(self._spans[after - 1] if is_expected else (start, end)))

@@ -1,12 +1,12 @@
 """Makes a file's Arrow array into a column of the table's type. All of it works on whole arrays."""
 
 import decimal
+import importlib
 import math
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from pyarrow import types
 
 from ._table_columns import dtype_of, is_list, map_as_list, tensor_shape, time_family
@@ -27,6 +27,11 @@ class Converted(NamedTuple):
     array: Any
     misfits: Any = None
     """Marks the values that the column's type cannot hold; or None."""
+
+
+def _compute() -> Any:
+    """Plain columns need none of it, and it takes a tenth of a second and 5 MB."""
+    return importlib.import_module("pyarrow.compute")
 
 
 def _without_views(array: Any) -> Any:
@@ -74,7 +79,7 @@ def open_lists(array: Any) -> tuple[list[Lists], Any]:
     """The dimensions of lists or tensors, and their items. A null has none."""
     kind, nulls = array.type, _nulls(array)
     if is_list(kind):
-        lengths = pc.list_value_length(array).fill_null(0).to_numpy()
+        lengths = _compute().list_value_length(array).fill_null(0).to_numpy()
         return [Lists(_offsets(lengths), nulls)], array.flatten()
     shape, items = tensor_shape(kind), array.storage.flatten()
     count = len(array) - array.null_count
@@ -95,7 +100,7 @@ def take_apart(array: Any, members: list[str], rank: int) -> tuple[list[Lists], 
     while members or len(dimensions) < rank:
         array = decoded(array)
         if types.is_struct(array.type) and members and (at := array.type.get_field_index(members[0])) >= 0:
-            array, members = pc.struct_field(array, [at]), members[1:]
+            array, members = _compute().struct_field(array, [at]), members[1:]
         elif len(dimensions) >= rank:
             return dimensions, pa.nulls(len(array))
         elif is_list(array.type) or isinstance(array.type, pa.FixedShapeTensorType):
@@ -147,7 +152,7 @@ def _convert_decimals(items: Any) -> Converted:
     if items.type.scale > 0:
         # A direct cast may miss the nearest float: 0.143 becomes 0.14300000000000002.
         return Converted(items.cast(pa.string()).cast(pa.float64()))
-    wide = pa.decimal256(76, 0)
+    pc, wide = _compute(), pa.decimal256(76, 0)
     items = items.cast(wide)
     least, most = (pa.scalar(decimal.Decimal(int(limit)), wide) for limit in (_INT64.min, _INT64.max))
     misfits = pc.or_(pc.less(items, least), pc.greater(items, most)).fill_null(False)
