@@ -46,7 +46,7 @@ def test_whole_rows_are_the_same_in_every_release(run, sequences):
     assert lists(rows, "positions")[0] == [0, 1, 0, 1, 2, 3, 4]
     # Taking the longest that fits would need a third row.
     rows = run(sequences([4, 4, 3, 3, 3, 3]), pack(10, whole=True))
-    assert [sorted(set(row)) for row in lists(rows)] == [[1, 3, 4], [2, 5, 6]]
+    assert [sorted(set(row)) for row in lists(rows)] == [[1, 5, 6], [2, 3, 4]]
     rows = run(sequences([1] * 8), pack(1, shuffle=True, window=4))
     assert lists(rows) == [[1], [2], [3], [4], [8], [5], [6], [7]]
 
@@ -60,8 +60,10 @@ DRAWS = np.random.default_rng(0)
         (DRAWS.lognormal(3, 0.8, 2048).astype(int).clip(1, 256), 256),
         (DRAWS.integers(50, 120, 1024), 256),
         (DRAWS.integers(10, 90, 1024) * 2, 333),
+        (DRAWS.integers(51, 129, 1024), 256),
+        (DRAWS.integers(64, 108, 1024), 256),
     ],
-    ids=["log-normal", "a third of a row", "never exact"],
+    ids=["log-normal", "a third of a row", "never exact", "a fifth to a half", "a quarter to 42%"],
 )
 def test_whole_sequences_leave_little_padding(run, sequences, lengths, length):
     rows = run(sequences(lengths.tolist()), pack(length, ["ids", "labels"], whole=True, pad=PAD))
@@ -76,6 +78,14 @@ def test_whole_sequences_leave_little_padding(run, sequences, lengths, length):
     assert 1 - lengths.sum() / (len(rows) * length) < 0.02
     segments = [row["segment_ids"].max() for row in rows]
     assert abs(np.corrcoef(segments, range(len(rows)))[0, 1]) < 0.25  # long ones do not come first
+
+
+def test_sequences_of_a_quarter_to_a_half_need_hardly_more_rows_than_they_must(run, sequences):
+    """At best the shortest go three to a row that is full, and the others two to a row."""
+    lengths = np.random.default_rng(1).integers(65, 129, 1024)
+    in_threes = np.sum(np.cumsum(np.sort(lengths) - 256 / 3) <= 0)
+    fewest = in_threes / 3 + (len(lengths) - in_threes) / 2
+    assert fewest <= len(run(sequences(lengths.tolist()), pack(256, whole=True))) < 1.01 * fewest
 
 
 def test_shuffle_mixes_the_rows_of_each_window(run, sequences):

@@ -1,30 +1,44 @@
-/* Each row begins with the longest sequence that is left. The plain way to go on is with the longest that
- * fits (first fit decreasing), which is as good as any while there are short sequences for the gaps. If it
- * needs more rows than the total calls for, two other rules are tried, and the best of the three wins. */
+/* First fit decreasing is as good as any rule while there are short sequences for the gaps. Where it leaves
+ * more, as when a row has room for only a few, the emptiest rows are spread over the others, and rows then
+ * trade sequences until none is overfull. That is repeated for as long as it succeeds. */
 #include "worker/ops/sequence/bin_packing.h"
 
 #include "common/base/memory.h"
+#include "common/base/random.h"
 
 enum {
-    MOST_CANDIDATES = 1024, /* for one search */
-    SEARCHED_ITEMS = 6,     /* a gap is searched once it has room for no more of the longest than this */
+    ROWS_FOR_ONE_GIVEN_UP = 512, /* in one attempt */
+    MOST_ROUNDS = 32,            /* of trading, in one attempt */
+    MOST_OFFERS = 16,            /* by one row in one trade */
 };
 
+#define NO_ITEM UINT32_MAX
+
 struct bin_item {
-    size_t length, at;
+    uint32_t length, at;
+    uint32_t next; /* in its row */
+};
+
+struct bin_row {
+    uint64_t load;
+    uint32_t first;
+};
+
+/* What a row may give in a trade: nothing, an item, or two that are next to each other. */
+struct offer {
+    uint32_t *link; /* to the first */
+    size_t count;
+    int64_t length;
 };
 
 struct bin_packer {
     struct bin_item *items; /* longest first */
-    size_t count, room;
-    size_t shortest;      /* no later item is free */
-    size_t *skip;         /* an item's own index while it is free, else a later one; has `count` too */
-    size_t *leaders;      /* by `at`: the `at` of the longest in the same row */
-    VEC(uint64_t) sums;   /* a bit for each that the candidates can make */
-    VEC(uint32_t) makers; /* by sum: the candidate that first made it */
+    struct bin_row *rows;
+    size_t num_items, num_rows, room;
+    struct random random;
 };
 
-static int compare_items(const void *left, const void *right)
+static int longest_first(const void *left, const void *right)
 {
     const struct bin_item *a = left, *b = right;
     if (a->length != b->length)
@@ -32,146 +46,179 @@ static int compare_items(const void *left, const void *right)
     return (a->at > b->at) - (a->at < b->at);
 }
 
-static size_t next_free(struct bin_packer *packer, size_t item)
+static int fullest_first(const void *left, const void *right)
 {
-    size_t *skip = packer->skip;
+    const struct bin_row *a = left, *b = right;
+    if (a->load != b->load)
+        return a->load > b->load ? -1 : 1;
+    return (a->first > b->first) - (a->first < b->first);
+}
+
+static void put(struct bin_packer *packer, uint32_t item, struct bin_row *row)
+{
+    packer->items[item].next = row->first;
+    row->first = item;
+    row->load += packer->items[item].length;
+}
+
+/* Of the items that have no row; `num_items` if there is none. `skip` has an item's own index while it
+ * has no row, and then a later one. */
+static uint32_t longest_within(const struct bin_packer *packer, uint32_t *skip, size_t gap)
+{
+    uint32_t item = 0;
+    for (uint32_t end = (uint32_t)packer->num_items; item < end;) {
+        uint32_t middle = (item + end) / 2;
+        if (packer->items[middle].length > gap)
+            item = middle + 1;
+        else
+            end = middle;
+    }
     while (skip[item] != item)
         item = skip[item] = skip[skip[item]];
     return item;
 }
 
-/* Of those that are free; `count` if there is none. */
-static size_t longest_within(struct bin_packer *packer, size_t gap)
+static void fit_longest_first(struct bin_packer *packer)
 {
-    size_t low = 0, high = packer->count;
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        if (packer->items[middle].length > gap)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return next_free(packer, low);
-}
-
-/* Returns its length. */
-static size_t place(struct bin_packer *packer, size_t item, size_t leader)
-{
-    packer->skip[item] = item + 1;
-    packer->leaders[packer->items[item].at] = packer->items[leader].at;
-    return packer->items[item].length;
-}
-
-/* Adds the item to every sum, and returns the largest that is new and within the gap, or 0. */
-static size_t extend_sums(struct bin_packer *packer, size_t item, size_t gap)
-{
-    uint64_t *sums = packer->sums.items;
-    size_t words = packer->items[item].length / 64, bits = packer->items[item].length % 64, largest = 0;
-    for (size_t word = gap / 64 + 1; word-- > words;) {
-        uint64_t made = sums[word - words] << bits;
-        if (bits && word > words)
-            made |= sums[word - words - 1] >> (64 - bits);
-        made &= ~sums[word] & (word == gap / 64 ? UINT64_MAX >> (63 - gap % 64) : UINT64_MAX);
-        sums[word] |= made;
-        for (; made; made &= made - 1) {
-            size_t sum = word * 64 + (size_t)__builtin_ctzll(made);
-            packer->makers.items[sum] = (uint32_t)item;
-            largest = MAX(largest, sum);
+    AUTO(free_pointer) uint32_t *skip = xcalloc(packer->num_items + 1, sizeof *skip);
+    for (uint32_t item = 0; item <= packer->num_items; item++)
+        skip[item] = item;
+    while (longest_within(packer, skip, packer->room) < packer->num_items) {
+        struct bin_row *row = &packer->rows[packer->num_rows++];
+        *row = (struct bin_row){.first = NO_ITEM};
+        for (uint32_t item;
+             (item = longest_within(packer, skip, packer->room - row->load)) < packer->num_items;) {
+            put(packer, item, row);
+            skip[item] = item + 1;
         }
     }
-    return largest;
 }
 
-/* Places the items that fill most of the gap, preferring long ones, and returns their total. */
-static size_t place_best_subset(struct bin_packer *packer, size_t item, size_t gap, size_t leader)
+/* Returns how many. The first is empty. */
+static size_t list_offers(struct bin_item *items, struct bin_row *row, struct offer offers[MOST_OFFERS])
 {
-    VEC_RESERVE(&packer->sums, gap / 64 + 1);
-    VEC_RESERVE(&packer->makers, gap + 1);
-    memset(packer->sums.items, 0, (gap / 64 + 1) * sizeof(uint64_t));
-    packer->sums.items[0] = 1;
-    size_t best = 0;
-    for (int tried = 0; item < packer->count && best < gap && tried < MOST_CANDIDATES; tried++) {
-        size_t largest = extend_sums(packer, item, gap);
-        best = MAX(best, largest);
-        /* If it made nothing new, no other of its length would. */
-        item = largest ? next_free(packer, item + 1) : longest_within(packer, packer->items[item].length - 1);
+    size_t count = 0;
+    offers[count++] = (struct offer){0};
+    for (uint32_t *link = &row->first; *link != NO_ITEM && count + 2 <= MOST_OFFERS;
+         link = &items[*link].next) {
+        const struct bin_item *item = &items[*link];
+        offers[count++] = (struct offer){.link = link, .count = 1, .length = item->length};
+        if (item->next != NO_ITEM)
+            offers[count++] = (struct offer){
+                .link = link, .count = 2, .length = (int64_t)item->length + items[item->next].length};
     }
-    for (size_t sum = best; sum;)
-        sum -= place(packer, packer->makers.items[sum], leader);
-    return best;
+    return count;
 }
 
-/* Each of these fills some of a row's gap, given the longest item that fits, and returns how much. */
-typedef size_t fill_rule(struct bin_packer *packer, size_t longest, size_t gap, size_t leader);
-
-static size_t take_longest(struct bin_packer *packer, size_t longest, size_t gap, size_t leader)
+static void move_items(struct bin_packer *packer, uint32_t *link, size_t count, struct bin_row *from,
+                       struct bin_row *to)
 {
-    return place(packer, longest, leader);
-}
-
-static size_t take_best_subset(struct bin_packer *packer, size_t longest, size_t gap, size_t leader)
-{
-    return gap <= SEARCHED_ITEMS * packer->items[longest].length
-               ? place_best_subset(packer, longest, gap, leader)
-               : place(packer, longest, leader);
-}
-
-/* Unless the longest fills the gap, it must leave room for the shortest. */
-static size_t take_longest_with_room(struct bin_packer *packer, size_t longest, size_t gap, size_t leader)
-{
-    while (packer->skip[packer->shortest] != packer->shortest)
-        packer->shortest--;
-    size_t shorter = longest_within(packer, gap - packer->items[packer->shortest].length);
-    bool is_exact = packer->items[longest].length == gap;
-    return place(packer, is_exact || shorter >= packer->shortest ? longest : shorter, leader);
-}
-
-/* Sets `leaders`, and returns the number of rows. */
-static size_t fill_rows(struct bin_packer *packer, fill_rule *rule)
-{
-    for (size_t i = 0; i <= packer->count; i++)
-        packer->skip[i] = i;
-    packer->shortest = packer->count - 1;
-    size_t rows = 0;
-    for (size_t leader; (leader = next_free(packer, 0)) < packer->count; rows++) {
-        size_t gap = packer->room - place(packer, leader, leader);
-        for (size_t longest; (longest = longest_within(packer, gap)) < packer->count;)
-            gap -= rule(packer, longest, gap, leader);
+    for (; count > 0; count--) {
+        uint32_t item = *link;
+        *link = packer->items[item].next;
+        from->load -= packer->items[item].length;
+        put(packer, item, to);
     }
-    return rows;
 }
 
-static void number_rows(const size_t *leaders, size_t count, size_t *rows)
+/* Makes the trade that brings the two rows' loads closest. */
+static void trade(struct bin_packer *packer, struct bin_row *one, struct bin_row *other)
 {
-    for (size_t at = 0, next = 0; at < count; at++)
+    struct offer ours[MOST_OFFERS], theirs[MOST_OFFERS], *given = ours, *taken = theirs;
+    size_t num_ours = list_offers(packer->items, one, ours),
+           num_theirs = list_offers(packer->items, other, theirs);
+    int64_t excess = (int64_t)(one->load - other->load), least = llabs(excess);
+    for (struct offer *our = ours; our < ours + num_ours; our++)
+        for (struct offer *their = theirs; their < theirs + num_theirs; their++) {
+            int64_t left = llabs(excess - 2 * (our->length - their->length));
+            if (left >= least)
+                continue;
+            least = left;
+            given = our;
+            taken = their;
+        }
+    struct bin_row aside = {.first = NO_ITEM};
+    move_items(packer, given->link, given->count, one, &aside);
+    move_items(packer, taken->link, taken->count, other, one);
+    move_items(packer, &aside.first, given->count, &aside, other);
+}
+
+/* Whether it has left no row overfull. In each round every row trades once, and the overfull ones share as
+ * many trades again. */
+static bool even_out(struct bin_packer *packer)
+{
+    struct bin_row *rows = packer->rows;
+    for (size_t round = 0, count = packer->num_rows;; round++) {
+        size_t overfull = 0;
+        for (size_t at = 0; at < count; at++)
+            overfull += rows[at].load > packer->room;
+        if (!overfull || round == MOST_ROUNDS)
+            return !overfull;
+        for (size_t at = 0; at < count; at++)
+            for (size_t tried = 0; !tried || (rows[at].load > packer->room && tried <= count / overfull);
+                 tried++)
+                trade(packer, &rows[at], &rows[random_below(&packer->random, count)]);
+    }
+}
+
+/* Spreads the emptiest rows over the next emptiest. */
+static void give_up_rows(struct bin_packer *packer, size_t count)
+{
+    qsort(packer->rows, packer->num_rows, sizeof *packer->rows, fullest_first);
+    packer->num_rows -= count;
+    for (size_t i = 0, moved = 0; i < count; i++)
+        for (uint32_t item = packer->rows[packer->num_rows + i].first, next; item != NO_ITEM; item = next) {
+            next = packer->items[item].next;
+            put(packer, item, &packer->rows[packer->num_rows - 1 - moved++ % packer->num_rows]);
+        }
+}
+
+/* Sets, for each sequence, where the longest of its row stands. */
+static void note_leaders(const struct bin_packer *packer, size_t *leaders)
+{
+    const struct bin_item *items = packer->items;
+    for (const struct bin_row *row = packer->rows; row < packer->rows + packer->num_rows; row++) {
+        uint32_t longest = NO_ITEM;
+        for (uint32_t item = row->first; item != NO_ITEM; item = items[item].next)
+            longest = MIN(longest, item);
+        for (uint32_t item = row->first; item != NO_ITEM; item = items[item].next)
+            leaders[items[item].at] = items[longest].at;
+    }
+}
+
+static size_t number_rows(const size_t *leaders, size_t count, size_t *rows)
+{
+    size_t num_rows = 0;
+    for (size_t at = 0; at < count; at++)
         if (leaders[at] == at)
-            rows[at] = next++;
+            rows[at] = num_rows++;
     for (size_t at = 0; at < count; at++)
         rows[at] = rows[leaders[at]];
+    return num_rows;
 }
 
 size_t bin_pack(const size_t *lengths, size_t count, size_t room, size_t *rows)
 {
-    static fill_rule *const rules[] = {take_longest, take_longest_with_room, take_best_subset};
     AUTO(free_pointer) struct bin_item *items = xcalloc(count, sizeof *items);
-    AUTO(free_pointer) size_t *skip = xcalloc(count + 1, sizeof *skip);
+    AUTO(free_pointer) struct bin_row *bins = xcalloc(count, sizeof *bins);
     AUTO(free_pointer) size_t *leaders = xcalloc(count, sizeof *leaders);
-    size_t total = 0, fewest = SIZE_MAX;
-    for (size_t at = 0; at < count; at++) {
-        items[at] = (struct bin_item){.length = lengths[at], .at = at};
+    size_t total = 0, over_half = 0;
+    for (uint32_t at = 0; at < count; at++) {
+        items[at] = (struct bin_item){.length = (uint32_t)lengths[at], .at = at};
         total += lengths[at];
+        over_half += lengths[at] > room / 2;
     }
-    qsort(items, count, sizeof *items, compare_items);
+    qsort(items, count, sizeof *items, longest_first);
 
-    struct bin_packer packer = {
-        .items = items, .count = count, .room = room, .skip = skip, .leaders = leaders};
-    for (size_t i = 0; i < COUNT_OF(rules) && fewest > howmany(total, room); i++) {
-        size_t needed = fill_rows(&packer, rules[i]);
-        if (needed < fewest)
-            number_rows(leaders, count, rows);
-        fewest = MIN(fewest, needed);
-    }
-    VEC_FREE(&packer.sums);
-    VEC_FREE(&packer.makers);
-    return fewest;
+    struct bin_packer packer = {.items = items, .rows = bins, .num_items = count, .room = room};
+    fit_longest_first(&packer);
+    size_t step = howmany(packer.num_rows, ROWS_FOR_ONE_GIVEN_UP),
+           fewest = MAX(howmany(total, room), over_half);
+    do {
+        note_leaders(&packer, leaders);
+        if (packer.num_rows < fewest + step)
+            break;
+        give_up_rows(&packer, step);
+    } while (even_out(&packer));
+    return number_rows(leaders, count, rows);
 }
