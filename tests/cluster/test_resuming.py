@@ -1,8 +1,9 @@
-"""Each kind of step on several ranks: through a crash, to a checkpoint, and on with other ranks."""
+"""Each kind of step on several ranks: through a fault, to a checkpoint, and on with other ranks."""
 
 import itertools
 import json
 import random
+import signal
 from collections import Counter
 
 import numpy as np
@@ -82,12 +83,15 @@ def corpus(cluster):
 
 
 class Servers:
-    def __init__(self, cluster):
-        self.cluster, self.dispatcher = cluster, cluster.dispatcher()
+    def __init__(self, cluster, *flags):
+        self.cluster, self.dispatcher = cluster, cluster.dispatcher(*flags)
         self.workers = [cluster.worker(*TROUBLE, "--threads", 1) for _ in range(2)]
 
     def lose_worker(self):
         self.workers.pop().crash()
+
+    def freeze_worker(self):
+        self.workers[0].send_signal(signal.SIGSTOP)
 
     def lose_dispatcher(self):
         self.dispatcher.crash()
@@ -117,15 +121,25 @@ def on_ranks(cluster, definition, count, *flags, fault):
     return rows_of(itertools.chain(*zip(*ranks, strict=True)))
 
 
-@pytest.mark.parametrize(
+each_case = pytest.mark.parametrize(
     "case", [pytest.param(c, marks=[tiny.needs_module] * (c == "tokenize")) for c in CASES]
 )
+
+
+@each_case
 def test_the_rows_are_those_of_one_undisturbed_reader(cluster, corpus, case):
     servers = Servers(cluster)
     expected = rows_of(cluster.reader(CASES[case]).rest())
     rows = on_ranks(cluster, CASES[case], 2, "--take", 13, fault=servers.lose_worker)
     rows += on_ranks(cluster, CASES[case], 3, fault=servers.lose_dispatcher)
     assert rows == expected
+
+
+@each_case
+def test_a_frozen_worker_changes_no_row(cluster, corpus, case):
+    servers = Servers(cluster, "--worker-timeout", 2)
+    expected = rows_of(cluster.reader(CASES[case]).rest())
+    assert on_ranks(cluster, CASES[case], 2, fault=servers.freeze_worker) == expected
 
 
 def test_a_remix_of_packed_rows_repeats_and_loses_nothing(cluster, corpus):
