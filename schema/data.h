@@ -133,7 +133,8 @@ MESSAGE(trait_run, TRAIT_RUN)
     ONE(5, flag, ragged)                                          \
     ONE(6, flag, varied)                                          \
     ONE(7, u64, base) /* the layout's offset of the first byte */ \
-    MANY(8, trait_run, traits)
+    MANY(8, trait_run, traits)                                    \
+    ONE(9, flag, has_runs) /* see block.h */
 MESSAGE(column_header, COLUMN_HEADER)
 
 /* Of the fields that one parser has defaults for, those that none of a split's records had. */

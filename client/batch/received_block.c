@@ -9,9 +9,10 @@ feedline_status received_block_unpack(feedline_parcel *parcel, struct received_b
     struct received_block *unpacked = NEW(struct received_block);
     unpacked->parcel = parcel;
     atomic_init(&unpacked->references, 1);
-    if (block_decode(parcel, &unpacked->arena, &unpacked->block, &unpacked->outcome, error) != FEEDLINE_OK) {
+    if (block_decode(parcel, &unpacked->arena, &unpacked->expanded, &unpacked->block, &unpacked->outcome,
+                     error) != FEEDLINE_OK) {
         received_block_release(unpacked);
-        return FAIL(error, FEEDLINE_FAILED, "it sent a malformed block");
+        return error->status = FEEDLINE_FAILED;
     }
     unpacked->bytes = block_size(&unpacked->block) + parcel->header_size + arena_size(&unpacked->arena) +
                       parcel->num_parts * PART_OVERHEAD_BYTES;
@@ -24,6 +25,7 @@ void received_block_release(struct received_block *received)
     if (!received || atomic_fetch_sub_explicit(&received->references, 1, memory_order_acq_rel) > 1)
         return;
     received->parcel->release(received->parcel);
+    buffer_release(received->expanded);
     arena_free(&received->arena);
     free(received);
 }

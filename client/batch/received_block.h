@@ -11,6 +11,7 @@ struct received_block {
     uint64_t bytes;
     feedline_parcel *parcel;
     struct arena arena;
+    struct buffer *expanded;
     atomic_size_t references;
 };
 

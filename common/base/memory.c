@@ -158,6 +158,14 @@ void arena_free_unused(struct arena *arena, const struct arena_chunk *earlier, a
     }
 }
 
+const char *arena_find_huge(const struct arena *arena, const void *byte, size_t *size)
+{
+    for (const struct arena_chunk *chunk = arena->huge; chunk; chunk = chunk->older)
+        if ((uintptr_t)byte - (uintptr_t)chunk->bytes < (*size = chunk->size))
+            return chunk->bytes;
+    return NULL;
+}
+
 size_t arena_size(const struct arena *arena)
 {
     return size_of_chunks(arena->chunks) + size_of_chunks(arena->huge);

@@ -121,6 +121,9 @@ typedef bool arena_is_in_use(const void *context, const char *start, size_t size
 void arena_free_unused(struct arena *arena, const struct arena_chunk *earlier, arena_is_in_use *is_in_use,
                        const void *context);
 
+/* The huge allocation that has this byte, and its size; or NULL. */
+const char *arena_find_huge(const struct arena *arena, const void *byte, size_t *size);
+
 /* The memory that it holds. */
 size_t arena_size(const struct arena *arena);
 /* Ends every allocation but keeps the memory, unless it was huge, so that a steady workload stops calling

@@ -2,6 +2,7 @@
 
 #include "common/base/limits.h"
 #include "common/data/message.h"
+#include "common/data/runs.h"
 
 void column_row(const struct column *column, uint64_t row, feedline_tensor *tensor)
 {
@@ -64,11 +65,18 @@ size_t block_row_columns(const struct block *block, uint64_t row, const struct c
     return count;
 }
 
+uint64_t column_size(const struct column *column, uint64_t rows)
+{
+    if (column->has_runs)
+        return rows * column->row_size;
+    return column->size + (column->layout ? rows * layout_width(column) * sizeof *column->layout : 0);
+}
+
 uint64_t block_size(const struct block *block)
 {
     uint64_t size = 0;
     for (const struct column *column = block->columns; column < block->columns + block->num_columns; column++)
-        size += column->size + (column->layout ? block->rows * layout_width(column) * sizeof(uint64_t) : 0);
+        size += column_size(column, block->rows);
     return size;
 }
 
@@ -91,6 +99,9 @@ bool column_row_is_sound(const struct column *column, uint64_t row)
     if (offset % 8 || offset > column->size || size > column->size - offset)
         return false;
     uint64_t items = shape_items(column->rank, (const int64_t *)layout + LAYOUT_SHAPE);
+    if (column->has_runs && items <= LIMIT_RECORD_BYTES && size < items * sizeof(int32_t))
+        return runs_count_items((const void *)(column->data + offset), size / sizeof(struct item_run)) ==
+               items;
     if (!dtype_is_text(column->dtype))
         return items <= size && items * dtype_size(column->dtype) == size;
     return column->rank == 0 ||
@@ -134,17 +145,87 @@ static bool adopt_columns(const struct block_header *header, const feedline_parc
                                   .dtype = (feedline_dtype)from->dtype,
                                   .rank = (int32_t)from->rank,
                                   .ragged = from->ragged,
+                                  .has_runs = from->has_runs,
                                   .data = data->size ? data->data : (void *)column, /* never NULL */
                                   .size = data->size,
                                   .base = from->base,
                                   .traits = from->traits};
-        if (!trait_runs_are_sound(&column->traits))
+        bool may_have_runs = from->varied && from->dtype == FEEDLINE_INT32;
+        if (!trait_runs_are_sound(&column->traits) || (from->has_runs && !may_have_runs))
             return false;
         if (!(from->varied ? adopt_layout(column, block->rows, &parcel->parts[used++])
                            : adopt_shape(column, block->rows, &from->shape)))
             return false;
     }
     return true;
+}
+
+static uint64_t expanded_row_size(const struct column *column, uint64_t row)
+{
+    const int64_t *shape = (const int64_t *)column_layout(column, row) + LAYOUT_SHAPE;
+    return column_has_row(column, row) ? shape_items(column->rank, shape) * sizeof(int32_t) : 0;
+}
+
+static bool is_uniform(const struct column *column, uint64_t rows)
+{
+    for (uint64_t row = 0; row < rows; row++)
+        if (!column_has_row(column, row) ||
+            memcmp(column_layout(column, row) + LAYOUT_SHAPE, column->layout + LAYOUT_SHAPE,
+                   (size_t)column->rank * sizeof *column->layout) != 0)
+            return false;
+    return true;
+}
+
+static void expand_column(struct column *column, uint64_t rows, struct arena *arena, uint8_t *into)
+{
+    size_t width = layout_width(column), size = 0;
+    uint64_t *layout =
+        is_uniform(column, rows) ? NULL : arena_copy(arena, column->layout, rows * width * sizeof *layout);
+    for (uint64_t row = 0; row < rows; row++) {
+        if (!column_has_row(column, row))
+            continue;
+        feedline_tensor from;
+        column_row(column, row, &from);
+        column->row_size = expanded_row_size(column, row);
+        if (from.size < column->row_size)
+            runs_expand(from.data, from.size / sizeof(struct item_run), into + size);
+        else
+            memcpy(into + size, from.data, from.size);
+        if (layout)
+            memcpy(layout + row * width, (uint64_t[]){size, column->row_size}, LAYOUT_SHAPE * sizeof *layout);
+        size += layout ? roundup(column->row_size, 8) : column->row_size;
+    }
+    memcpy(column->shape, column->layout + LAYOUT_SHAPE, (size_t)column->rank * sizeof *column->shape);
+    column->data = into;
+    column->size = size;
+    column->layout = layout;
+    column->base = 0;
+    column->has_runs = false;
+}
+
+static feedline_status expand_runs(struct block *block, struct arena *arena, struct buffer **expanded,
+                                   feedline_error *error)
+{
+    uint64_t size = 0;
+    for (struct column *column = block->columns; column < block->columns + block->num_columns; column++) {
+        for (uint64_t row = 0; column->has_runs && row < block->rows && size <= LIMIT_PARCEL_BYTES; row++)
+            size += roundup(expanded_row_size(column, row), 8);
+        size += column->has_runs ? BUFFER_ALIGNMENT : 0;
+    }
+    if (!size)
+        return FEEDLINE_OK;
+    if (size > LIMIT_PARCEL_BYTES)
+        return FAIL(error, FEEDLINE_FAILED, "its block is past the limit of %" PRIu64 " bytes",
+                    LIMIT_PARCEL_BYTES);
+    TRY(buffer_acquire(size, false, expanded, error));
+    uint8_t *into = (*expanded)->data;
+    for (struct column *column = block->columns; column < block->columns + block->num_columns; column++) {
+        if (!column->has_runs)
+            continue;
+        expand_column(column, block->rows, arena, into);
+        into += roundup(column->size, BUFFER_ALIGNMENT);
+    }
+    return FEEDLINE_OK;
 }
 
 static bool batch_ends_fit(const struct split_outcome *outcome)
@@ -167,10 +248,11 @@ static bool tallies_fit(const struct split_outcome *outcome)
     return true;
 }
 
-feedline_status block_decode(const feedline_parcel *parcel, struct arena *arena, struct block *block,
-                             struct split_outcome *outcome, feedline_error *error)
+feedline_status block_decode(const feedline_parcel *parcel, struct arena *arena, struct buffer **expanded,
+                             struct block *block, struct split_outcome *outcome, feedline_error *error)
 {
     struct block_header header;
+    *expanded = NULL;
     TRY(message_decode(&block_header_type, parcel->header, parcel->header_size, arena, &header, error));
     *outcome = header.outcome;
     *block = (struct block){.rows = header.rows,
@@ -180,6 +262,6 @@ feedline_status block_decode(const feedline_parcel *parcel, struct arena *arena,
     bool origins_fit = !outcome->origins.size || outcome->origins.size == outcome->rows * sizeof(uint32_t);
     if (outcome->rows > UINT32_MAX || header.rows > outcome->rows || !origins_fit ||
         !batch_ends_fit(outcome) || !tallies_fit(outcome) || !adopt_columns(&header, parcel, block))
-        return FAIL(error, FEEDLINE_FAILED, "a worker sent a malformed block");
-    return FEEDLINE_OK;
+        return FAIL(error, FEEDLINE_FAILED, "it sent a malformed block");
+    return expand_runs(block, arena, expanded, error);
 }

@@ -3,12 +3,16 @@
  * In a uniform column every row has one shape, and the rows lie end to end. Otherwise the column is
  * varied, and its layout gives each row 2 + rank numbers: an offset (a multiple of 8), a size or ABSENT,
  * and a shape. A row that is an array of n strings begins with its n + 1 offsets. Fields that share a name
- * but not a dtype and rank are different columns. */
+ * but not a dtype and rank are different columns.
+ *
+ * In a varied int32 column that `has_runs`, a row that is smaller than its shape calls for is an array of
+ * `struct item_run`. Only workers see those: `block_decode` writes them out. */
 #pragma once
 
 #include <feedline/plugin.h>
 
 #include "common/base/memory.h"
+#include "common/data/buffer.h"
 #include "common/data/tensor.h"
 #include "schema/data.h"
 
@@ -20,7 +24,7 @@ struct column {
     const char *name;
     feedline_dtype dtype;
     int32_t rank;
-    bool ragged;
+    bool ragged, has_runs;
     uint8_t *data;
     size_t size;
     size_t row_size; /* with `shape`, for a uniform column */
@@ -68,7 +72,8 @@ size_t block_row_columns(const struct block *block, uint64_t row, const struct c
 /* Whether a varied column's layout keeps the row inside the data, and agrees with itself. */
 bool column_row_is_sound(const struct column *column, uint64_t row);
 
-/* The bytes of its columns and their layouts. */
+/* The bytes of a column with its layout, or of all of them, as a client will have them. */
+uint64_t column_size(const struct column *column, uint64_t rows);
 uint64_t block_size(const struct block *block);
 
 /* About how much of a client's memory a block of that size takes. With thousands of columns, what describes
@@ -79,8 +84,10 @@ static inline uint64_t block_footprint(uint64_t size, uint64_t num_columns)
     return size + num_columns * COLUMN_BYTES;
 }
 
-/* Reads a worker's parcel, trusting nothing in it. The results point into the parcel and the arena. */
-MUST_USE feedline_status block_decode(const feedline_parcel *parcel, struct arena *arena, struct block *block,
+/* Reads a worker's parcel, trusting nothing in it. The results point into the parcel, the arena and
+ * `expanded`, which may be NULL. The caller releases that, also after a failure. */
+MUST_USE feedline_status block_decode(const feedline_parcel *parcel, struct arena *arena,
+                                      struct buffer **expanded, struct block *block,
                                       struct split_outcome *outcome, feedline_error *error);
 
 /* Adds the counts, and leaves the advice. */

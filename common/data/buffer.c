@@ -224,6 +224,15 @@ feedline_status buffer_acquire(size_t size, bool shareable, struct buffer **buff
     return FEEDLINE_OK;
 }
 
+feedline_status buffer_acquire_sparse(size_t size, struct buffer **buffer, feedline_error *error)
+{
+    if (size < MAPPED_FROM_BYTES || size > LARGEST_BYTES || !(*buffer = create_file(size)))
+        return buffer_acquire(size, true, buffer, error);
+    (*buffer)->references = 1;
+    (*buffer)->abandoned = true;
+    return FEEDLINE_OK;
+}
+
 struct buffer *buffer_retain(struct buffer *buffer)
 {
     buffer->references++;

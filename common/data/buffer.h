@@ -26,6 +26,8 @@ struct buffer {
  * process enough descriptors. Running out of memory is an error. */
 MUST_USE feedline_status buffer_acquire(size_t size, bool shareable, struct buffer **buffer,
                                         feedline_error *error);
+/* A shareable buffer that takes memory only where it is written, and is never used again. */
+MUST_USE feedline_status buffer_acquire_sparse(size_t size, struct buffer **buffer, feedline_error *error);
 struct buffer *buffer_retain(struct buffer *buffer);
 void buffer_release(struct buffer *buffer); /* NULL is fine */
 

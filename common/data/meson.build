@@ -5,6 +5,7 @@ common_sources += files(
   'manifest.c',
   'message.c',
   'pages.c',
+  'runs.c',
   'tensor.c',
 )
 common_deps += dependency('msgpack-c', 'msgpack')

@@ -6,6 +6,7 @@
 #include "worker/compute/run_split.h"
 #include "worker/engine/plan/plan_shards.h"
 #include "worker/engine/records/mix_rates.h"
+#include "worker/output/rows_parcel.h"
 #include "worker/storage/list.h"
 
 enum { SPLIT_POSITIONS = 6, LARGEST_WINDOW = 64 };
@@ -70,6 +71,21 @@ static void require_sound_block(const struct block *block)
     }
 }
 
+static void require_sound_parcel(struct built_block *built)
+{
+    feedline_parcel *parcel;
+    feedline_error error;
+    REQUIRE(rows_parcel_create(built, &(struct fetch){.all_rows = true}, &parcel, &error) == FEEDLINE_OK);
+    AUTO(arena_free) struct arena arena = {0};
+    struct buffer *expanded;
+    struct block block;
+    REQUIRE(block_decode(parcel, &arena, &expanded, &block, &(struct split_outcome){0}, &error) ==
+            FEEDLINE_OK);
+    require_sound_block(&block);
+    buffer_release(expanded);
+    parcel->release(parcel);
+}
+
 static void compute(struct plan *plan, struct split split)
 {
     static const atomic_bool never;
@@ -78,7 +94,7 @@ static void compute(struct plan *plan, struct split split)
     feedline_error error;
     struct run_request request = {plan, .seed = 1, .split = split, .cancelled = &never};
     REQUIRE(run_split(runner, &request, &built, &error) == FEEDLINE_OK);
-    require_sound_block(&built->block);
+    require_sound_parcel(built);
     built_block_release(built);
     runner_free(runner);
 }

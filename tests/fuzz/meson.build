@@ -5,6 +5,7 @@ engine = declare_dependency(sources: 'engine.c', dependencies: parsers,
 
 # `changes` is how many changed copies of each input the replay runs, where that must be fewer than all.
 fuzz_targets = {
+  'block': {'needs': common},
   'checkpoint': {'needs': client_logic, 'mutator': 'json_mutator.c', 'changes': 300},
   'example': {'needs': parsers},
   'hub_url': {'needs': parsers},

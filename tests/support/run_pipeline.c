@@ -66,9 +66,11 @@ static feedline_status print_block(struct built_block *built, feedline_error *er
     AUTO(arena_free) struct arena arena = {0};
     struct block block;
     struct split_outcome outcome;
-    feedline_status status = block_decode(parcel, &arena, &block, &outcome, error);
+    struct buffer *expanded;
+    feedline_status status = block_decode(parcel, &arena, &expanded, &block, &outcome, error);
     if (status == FEEDLINE_OK)
         print_rows(&block);
+    buffer_release(expanded);
     parcel->release(parcel);
     return status;
 }

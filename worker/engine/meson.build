@@ -1,6 +1,7 @@
 worker_sources += files(
   'column_stage.c',
   'coming_groups.c',
+  'page_readers.c',
   'plan/digest.c',
   'plan/pinned.c',
   'plan/plan.c',

@@ -87,7 +87,8 @@ static feedline_status read_position(struct runner *runner, uint64_t position, f
     meter_switch(runner->timing, STAGE_SOURCE);
     const struct arena_chunk *earlier = runner->arena.huge;
     const struct given_records *given = runner->request->given;
-    feedline_sample *sample = runner_new_sample(runner, position, random_derive(runner->key, position));
+    feedline_sample *sample =
+        runner_new_sample(runner, position, random_derive(runner->key, position), runner->usual_fields);
     if (given)
         sample->key = random_derive(runner->key, given->fill(given->context, position, sample));
     else if (has_columns)
@@ -120,12 +121,55 @@ static inline void note_row(struct runner *runner, uint64_t start, size_t at)
         mix_tally_add_row(runner, at);
 }
 
+static inline feedline_status output_sample(struct runner *runner, uint64_t start, size_t at,
+                                            feedline_sample *sample, feedline_error *error)
+{
+    if (block_builder_append(&runner->builder, sample, error) != FEEDLINE_OK)
+        TRY(runner_blame(runner, sample, NULL, error->status, error));
+    else
+        note_row(runner, start, at);
+    if (sample->ends_batch)
+        block_builder_end_batch(&runner->builder);
+    return FEEDLINE_OK;
+}
+
+/* Works on a copy, in memory that the next one uses again. */
+static feedline_status output_late_sample(struct runner *runner, uint64_t start, size_t at,
+                                          feedline_error *error)
+{
+    feedline_sample sample = *runner->samples.items[at];
+    arena_reset(sample.arena = &runner->row_arena);
+    TRY(window_finish_sample(runner, runner->late_step, &sample, error));
+    meter_switch(runner->timing, STAGE_OUTPUT);
+    return sample.dropped ? FEEDLINE_OK : output_sample(runner, start, at, &sample, error);
+}
+
+static feedline_status output_group(struct runner *runner, uint64_t start, feedline_error *error)
+{
+    const sample_vec *samples = &runner->samples;
+    struct page_readers *readers = &runner->page_readers;
+    meter_switch(runner->timing, STAGE_OUTPUT);
+    runner->builder.sure_rows = runner->builder.rows + samples->count;
+    bool frees_pages =
+        runner->arena.huge && page_readers_count(readers, &runner->arena, samples->items, samples->count);
+    if (frees_pages)
+        block_builder_grow_sparsely(&runner->builder);
+    for (size_t at = 0; at < samples->count; at++) {
+        TRY(runner->late_step ? output_late_sample(runner, start, at, error)
+                              : output_sample(runner, start, at, samples->items[at], error));
+        if (frees_pages)
+            page_readers_leave(readers, samples->items[at]);
+    }
+    return FEEDLINE_OK;
+}
+
 /* Runs a group of positions that every window of the pipeline divides: just one, if it has no windows. */
 static feedline_status run_group(struct runner *runner, uint64_t start, feedline_error *error)
 {
     const struct plan *plan = runner->request->plan;
     arena_reset(&runner->arena);
     runner->samples.count = 0;
+    runner->late_step = NULL;
     for (uint64_t position = start; position < MIN(start + plan->common_window, runner->end); position++)
         TRY(read_position(runner, position, error));
     if (plan->facts.mixed)
@@ -133,17 +177,7 @@ static feedline_status run_group(struct runner *runner, uint64_t start, feedline
     VEC_EACH (step, &plan->steps)
         if (step->window)
             TRY(windows_apply(runner, step, error));
-    meter_switch(runner->timing, STAGE_OUTPUT);
-    runner->builder.sure_rows = runner->builder.rows + runner->samples.count;
-    VEC_EACH (sample, &runner->samples) {
-        if (block_builder_append(&runner->builder, *sample, error) != FEEDLINE_OK)
-            TRY(runner_blame(runner, *sample, NULL, error->status, error));
-        else
-            note_row(runner, start, (size_t)(sample - runner->samples.items));
-        if ((*sample)->ends_batch)
-            block_builder_end_batch(&runner->builder);
-    }
-    return FEEDLINE_OK;
+    return output_group(runner, start, error);
 }
 
 static feedline_status run_groups(struct runner *runner, feedline_error *error)
@@ -200,6 +234,7 @@ feedline_status run_samples(struct runner *runner, const struct run_request *req
     begin_reading(runner, request);
     block_builder_begin(&runner->builder, request->split.count, &plan->fields);
     runner->builder.most_bytes = request->enough_bytes;
+    runner->builder.keeps_runs = !plan->write_chunks;
     *built = runner->builder.built;
     runner->key = random_derive(random_derive(request->seed, KEY_OF_SAMPLES), request->epoch);
     runner->usual_fields = 0;
@@ -221,6 +256,7 @@ feedline_status run_samples(struct runner *runner, const struct run_request *req
         status = error_set(error, changed.status, "%s", changed.message);
     }
     locator_free(&runner->locator);
+    arena_reset(&runner->arena); /* an idle runner should keep nothing huge */
     locator_free(&runner->ahead);
     const char *source = json_text_at(json_object_get(plan->pipeline.root, "source"), "type");
     (*built)->cost = meter_end_split(&runner->meter, source, &(*built)->arena);

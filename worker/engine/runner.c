@@ -13,8 +13,10 @@ struct runner *runner_new(void)
 void runner_free(struct runner *runner)
 {
     arena_free(&runner->arena);
+    arena_free(&runner->row_arena);
     arena_free(&runner->column_stage.arena);
     record_reader_free(&runner->reader);
+    page_readers_free(&runner->page_readers);
     meter_free(&runner->meter);
     VEC_FREE(&runner->samples);
     VEC_FREE(&runner->emitted);

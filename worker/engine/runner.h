@@ -3,6 +3,7 @@
  * What runs for each sample is inline. */
 #pragma once
 
+#include "worker/engine/page_readers.h"
 #include "worker/engine/records/record_reader.h"
 #include "worker/formats/fields/field_watch.h"
 #include "worker/output/block_builder.h"
@@ -39,12 +40,15 @@ struct column_stage {
 
 struct runner {
     struct arena arena;
+    struct arena row_arena; /* for one sample with late fields */
+    struct page_readers page_readers;
     struct record_reader reader;
     struct column_stage column_stage;
     sample_vec samples, emitted;
     sample_vec dealt; /* of a mix: the samples as they were before the first window */
     size_t usual_fields;
-    struct meter meter, *timing; /* NULL while the samples are not timed */
+    const struct planned_step *late_step; /* unless NULL, the samples still lack their fields from this one */
+    struct meter meter, *timing;          /* NULL while the samples are not timed */
 
     /* For the split in progress. */
     const struct run_request *request;
@@ -64,9 +68,9 @@ MUST_USE feedline_status runner_blame(struct runner *runner, feedline_sample *sa
                                       const struct planned_step *step, feedline_status status,
                                       feedline_error *error);
 
-static inline feedline_sample *runner_new_sample(struct runner *runner, uint64_t position, uint64_t key)
+static inline feedline_sample *runner_new_sample(struct runner *runner, uint64_t position, uint64_t key,
+                                                 size_t capacity)
 {
-    size_t capacity = runner->usual_fields;
     feedline_sample *sample = arena_alloc(&runner->arena, sizeof *sample + capacity * sizeof(struct field));
     *sample = (feedline_sample){.fields = (struct field *)(sample + 1),
                                 .capacity = capacity,

@@ -20,12 +20,17 @@ feedline_sample *window_sample(feedline_window *window, size_t at)
     return at < window->count ? window->samples[at] : NULL;
 }
 
-feedline_sample *window_new_sample(feedline_window *window)
+static feedline_sample *new_sample(feedline_window *window, size_t capacity)
 {
-    feedline_sample *sample =
-        runner_new_sample(window->runner, window->start, random_derive(window->key, ++window->made));
+    feedline_sample *sample = runner_new_sample(window->runner, window->start,
+                                                random_derive(window->key, ++window->made), capacity);
     sample->step = window->step->place;
     return sample;
+}
+
+feedline_sample *window_new_sample(feedline_window *window)
+{
+    return new_sample(window, window->runner->usual_fields);
 }
 
 void window_emit(feedline_window *window, feedline_sample *sample)
@@ -33,6 +38,13 @@ void window_emit(feedline_window *window, feedline_sample *sample)
     sample->position = window->start;
     if (!sample->dropped)
         VEC_PUSH(&window->runner->emitted, sample);
+}
+
+void window_emit_late(feedline_window *window, const struct late_fields *late)
+{
+    feedline_sample *sample = new_sample(window, 0);
+    sample->late = late;
+    window_emit(window, sample);
 }
 
 void window_end_batch(feedline_window *window)
@@ -83,6 +95,26 @@ static feedline_status apply_window(feedline_window *window, feedline_error *err
     return FEEDLINE_OK;
 }
 
+feedline_status window_finish_sample(struct runner *runner, const struct planned_step *step,
+                                     feedline_sample *sample, feedline_error *error)
+{
+    if (sample->late) {
+        meter_switch(sample->meter, step);
+        sample->late->add(sample->late, sample);
+        sample->late = NULL;
+    }
+    return runner_apply_steps(runner, step + 1, steps_end(&runner->request->plan->steps), sample, error);
+}
+
+/* Whether each of the samples that the step emits will be a row. */
+static bool settles_rows(const struct plan *plan, const struct planned_step *step)
+{
+    while (++step != steps_end(&plan->steps))
+        if (step->window || step->changes_count)
+            return false;
+    return true;
+}
+
 feedline_status windows_apply(struct runner *runner, const struct planned_step *step, feedline_error *error)
 {
     sample_vec *samples = &runner->samples;
@@ -95,8 +127,14 @@ feedline_status windows_apply(struct runner *runner, const struct planned_step *
         TRY(apply_window(&window, error));
     }
     samples->count = 0;
+    if (runner->emitted.count && runner->emitted.items[0]->late &&
+        settles_rows(runner->request->plan, step)) {
+        runner->late_step = step;
+        VEC_APPEND(samples, runner->emitted.items, runner->emitted.count);
+        return FEEDLINE_OK;
+    }
     VEC_EACH (sample, &runner->emitted) {
-        TRY(runner_apply_steps(runner, step + 1, steps_end(&runner->request->plan->steps), *sample, error));
+        TRY(window_finish_sample(runner, step, *sample, error));
         if (!(*sample)->dropped)
             VEC_PUSH(samples, *sample);
     }

@@ -13,6 +13,13 @@ void block_builder_begin(struct block_builder *builder, uint64_t expected_rows,
                                       .places = json_object()};
 }
 
+void block_builder_grow_sparsely(struct block_builder *builder)
+{
+    builder->grows_sparsely = true;
+    VEC_EACH (growing, &builder->columns)
+        growing->grows_sparsely = true;
+}
+
 static struct growing_column *existing_column(const struct block_builder *builder, const struct field *field)
 {
     const json_t *place = json_object_get(builder->places, field->name);
@@ -50,6 +57,7 @@ static feedline_status find_column(struct block_builder *builder, const struct f
                    .row_size = tensor->size},
         .declared_name = declared ? declared->name : NULL,
         .plain_place = SIZE_MAX,
+        .grows_sparsely = builder->grows_sparsely,
         .varied = dtype_is_text(tensor->dtype),
         .has_declared_shape = declared && declared->type.rank >= 0 &&
                               shape_items(declared->type.rank, declared->type.shape) != UINT64_MAX,
@@ -82,11 +90,13 @@ static inline feedline_status append_value(const struct block_builder *builder,
 {
     struct column *column = &growing->column;
     size_t size = field->tensor.size;
-    if (!growing_stays_uniform(growing, &field->tensor, row)) {
-        if (growing->rows > row)
-            return FAIL(error, FEEDLINE_FAILED, "the sample has two fields called \"%s\"", field->name);
+    if (growing->rows > row)
+        return FAIL(error, FEEDLINE_FAILED, "the sample has two fields called \"%s\"", field->name);
+    const struct run_field *runs = field->deferred && builder->keeps_runs ? run_field_of(field) : NULL;
+    if (runs && runs->count * sizeof *runs->runs < size)
+        return growing_append_runs(growing, row, runs, field->tensor.shape, error);
+    if (!growing_stays_uniform(growing, &field->tensor, row))
         return growing_append_varied(growing, row, builder->expected_rows, sample, field, error);
-    }
     if (!growing->buffer || column->size + size > growing->capacity) {
         TRY(growing_check_field(field, error));
         /* Growing by steps would hold a huge document's packed rows twice. */
@@ -261,7 +271,8 @@ uint64_t block_builder_size(const struct block_builder *builder)
 {
     uint64_t size = 0;
     VEC_EACH (growing, &builder->columns)
-        size += growing->column.size + growing->layout.count * sizeof(uint64_t);
+        size += column_size(&growing->column, growing->rows) +
+                (growing->column.has_runs ? 0 : growing->layout.count * sizeof(uint64_t));
     return size;
 }
 

@@ -69,6 +69,7 @@ feedline_status gather_rows(const struct block *block, const u64_list *ranges, s
                                 .dtype = from->dtype,
                                 .rank = from->rank,
                                 .ragged = from->ragged,
+                                .has_runs = from->has_runs,
                                 .data = room,
                                 .row_size = from->row_size,
                                 .layout = layout};

@@ -20,7 +20,8 @@ feedline_status growing_enlarge(struct growing_column *growing, size_t needed, s
 {
     struct buffer *larger;
     size_t wanted = growing->buffer ? growing->capacity * 2 : MIN(guess, LARGEST_GUESS_BYTES);
-    TRY(buffer_acquire(MAX(needed, wanted), true, &larger, error));
+    TRY(growing->grows_sparsely ? buffer_acquire_sparse(needed * 2, &larger, error)
+                                : buffer_acquire(MAX(needed, wanted), true, &larger, error));
     if (growing->column.size)
         memcpy(larger->data, growing->column.data, growing->column.size);
     buffer_release(growing->buffer);
@@ -43,6 +44,22 @@ feedline_status growing_make_varied(struct growing_column *growing, feedline_err
     growing->number_room = 0;
     for (uint64_t row = 0; row < rows; row++)
         growing_note_row(growing, row * stride, column->row_size, column->shape);
+    return FEEDLINE_OK;
+}
+
+feedline_status growing_append_runs(struct growing_column *growing, uint64_t row,
+                                    const struct run_field *runs, const int64_t *shape, feedline_error *error)
+{
+    struct column *column = &growing->column;
+    size_t size = runs->count * sizeof *runs->runs, stride = roundup(size, 8);
+    if (!growing->varied)
+        TRY(growing_make_varied(growing, error));
+    growing_mark_absent_until(growing, row);
+    TRY(growing_reserve(growing, column->size + stride, 0, error));
+    memset(mempcpy(column->data + column->size, runs->runs, size), 0, stride - size);
+    growing_note_row(growing, column->size, size, shape);
+    column->size += stride;
+    column->has_runs = true;
     return FEEDLINE_OK;
 }
 
@@ -82,5 +99,6 @@ size_t growing_finish(struct growing_column *growing, uint64_t rows)
     /* A column with too few rows is already varied, unless it has none. */
     growing_mark_absent_until(growing, rows);
     growing->column.layout = growing->layout.items;
-    return growing->layout.capacity * 8 + growing->capacity;
+    return growing->layout.capacity * 8 +
+           (growing->grows_sparsely ? growing->column.size : growing->capacity);
 }

@@ -5,7 +5,7 @@
 #include "common/base/limits.h"
 #include "common/data/block.h"
 #include "common/data/buffer.h"
-#include "worker/step/sample.h"
+#include "worker/step/run_field.h"
 #include "worker/storage/local/cold_copy.h"
 
 struct growing_column {
@@ -18,6 +18,7 @@ struct growing_column {
     uint64_t rows;
     bool varied;
     bool has_declared_shape; /* so every row will be of one size */
+    bool grows_sparsely;     /* into buffers that take memory only as they are filled */
     u64_list layout;
 };
 
@@ -28,6 +29,10 @@ MUST_USE feedline_status growing_enlarge(struct growing_column *growing, size_t 
 void growing_adopt(struct growing_column *growing, struct buffer *buffer, size_t offset, size_t capacity);
 /* Gives a uniform column a layout, spreading its rows out to multiples of 8 bytes. */
 MUST_USE feedline_status growing_make_varied(struct growing_column *growing, feedline_error *error);
+/* Makes the runs that row. */
+MUST_USE feedline_status growing_append_runs(struct growing_column *growing, uint64_t row,
+                                             const struct run_field *runs, const int64_t *shape,
+                                             feedline_error *error);
 /* From that row on, the field has this place in its sample, and this kind. */
 void growing_note_traits(struct growing_column *growing, uint64_t row, size_t place, const char *kind,
                          struct arena *arena);

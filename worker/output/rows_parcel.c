@@ -37,6 +37,7 @@ static struct column_header add_column(struct rows_parcel *self, size_t at, uint
                                    .dtype = column->dtype,
                                    .rank = (uint64_t)column->rank,
                                    .ragged = column->ragged,
+                                   .has_runs = column->has_runs,
                                    .varied = column->layout != NULL};
     gather_traits(column, first, rows, 0, &header.traits);
     uint64_t start = column_offset(block, column, first), end = column_offset(block, column, first + rows);

@@ -2,6 +2,7 @@ worker_sources += files(
   'columns.c',
   'listing.c',
   'meter.c',
+  'run_field.c',
   'sample.c',
   'setup.c',
   'stored_bytes.c',

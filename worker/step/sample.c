@@ -61,6 +61,15 @@ void sample_grow(feedline_sample *sample)
     sample->fields = grown;
 }
 
+struct field *sample_add_vector(feedline_sample *sample, const char *name, feedline_dtype dtype,
+                                int64_t length)
+{
+    struct field *field = sample_add(sample, name, dtype, NULL, (size_t)length * dtype_size(dtype));
+    field->tensor.rank = 1;
+    field->tensor.shape[0] = length;
+    return field;
+}
+
 struct field *sample_find(feedline_sample *sample, const char *name)
 {
     for (size_t i = 0; i < sample->count; i++)
@@ -167,16 +176,45 @@ void sample_drop(feedline_sample *sample)
     sample->dropped = true;
 }
 
+bool sample_is_opaque(const feedline_sample *sample)
+{
+    for (size_t at = 0; at < sample->count; at++)
+        if (sample->fields[at].deferred)
+            return true;
+    return false;
+}
+
+void sample_visit_memory(const feedline_sample *sample, memory_visitor *visit, void *context)
+{
+    if (sample->late)
+        sample->late->visit(sample->late, visit, context);
+    for (size_t at = 0; at < sample->count; at++) {
+        const struct field *field = &sample->fields[at];
+        visit(context, field->name, strlen(field->name) + 1);
+        if (field->kind)
+            visit(context, field->kind, strlen(field->kind) + 1);
+        if (!field->deferred)
+            visit(context, field->tensor.data, field->tensor.size);
+        if (dtype_is_text(field->tensor.dtype) && field->tensor.rank && field->tensor.offsets)
+            visit(context, field->tensor.offsets, (tensor_items(&field->tensor) + 1) * sizeof(uint64_t));
+    }
+}
+
+struct memory_search {
+    const char *start;
+    size_t size;
+    bool is_used;
+};
+
+static void note_use(void *context, const void *start, size_t size)
+{
+    struct memory_search *search = context;
+    search->is_used |= (uintptr_t)start - (uintptr_t)search->start <= search->size;
+}
+
 bool sample_uses(const void *context, const char *start, size_t size)
 {
-    const feedline_sample *sample = context;
-    for (const struct field *field = sample->fields; field < sample->fields + sample->count; field++) {
-        if (field->deferred)
-            return true;
-        const void *pointers[] = {field->name, field->kind, field->tensor.data, field->tensor.offsets};
-        for (size_t i = 0; i < COUNT_OF(pointers); i++)
-            if ((uintptr_t)pointers[i] - (uintptr_t)start <= size)
-                return true;
-    }
-    return false;
+    struct memory_search search = {.start = start, .size = size, .is_used = sample_is_opaque(context)};
+    sample_visit_memory(context, note_use, &search);
+    return search.is_used;
 }

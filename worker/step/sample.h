@@ -21,6 +21,16 @@ struct deferred {
     const struct planned_step *stage; /* whose time that is: by default the source's */
 };
 
+typedef void memory_visitor(void *context, const void *start, size_t size);
+
+/* The first member of a struct from which a window step's new sample gets its fields only when they are
+ * needed, which is often just before it goes into the block. A window may make a million such samples. */
+struct late_fields {
+    void (*add)(const struct late_fields *self, feedline_sample *sample);
+    /* Shows all the earlier samples' memory that those fields will read. */
+    void (*visit)(const struct late_fields *self, memory_visitor *visit, void *context);
+};
+
 struct field {
     const char *name;
     const char *kind;          /* or NULL */
@@ -32,6 +42,7 @@ struct feedline_sample {
     struct field *fields;
     size_t count, capacity;
     struct arena *arena;
+    const struct late_fields *late; /* until it has its fields, else NULL */
     bool dropped;
     bool ends_batch;
     uint32_t more_lost;            /* a source sets it for a bad record that stands for several */
@@ -97,6 +108,10 @@ MUST_USE feedline_status sample_get_bytes(feedline_sample *sample, const char *n
 MUST_USE feedline_status sample_add_new(feedline_sample *sample, const char *name,
                                         const feedline_tensor *tensor, feedline_error *error);
 
+/* Whether it has deferred fields that may read any memory at all. */
+bool sample_is_opaque(const feedline_sample *sample);
+/* Shows the memory that it reads, unless it is opaque. */
+void sample_visit_memory(const feedline_sample *sample, memory_visitor *visit, void *context);
 /* Whether any field may point into those bytes: for `arena_free_unused`, with a sample as its context. */
 bool sample_uses(const void *context, const char *start, size_t size);
 
@@ -120,6 +135,10 @@ static inline struct field *sample_add(feedline_sample *sample, const char *name
     return field;
 }
 
+/* Likewise a list of numbers, which the caller makes deferred. */
+struct field *sample_add_vector(feedline_sample *sample, const char *name, feedline_dtype dtype,
+                                int64_t length);
+
 struct block;
 struct column;
 struct padding;
@@ -134,6 +153,9 @@ feedline_sample *window_new_sample(feedline_window *window);
 void window_emit(feedline_window *window, feedline_sample *sample);
 MUST_USE feedline_status window_blame(feedline_window *window, feedline_sample *sample,
                                       feedline_error *error);
+
+/* Emits a new sample that has no fields yet. `late` is in the samples' arena. A step emits all or none so. */
+void window_emit_late(feedline_window *window, const struct late_fields *late);
 
 /* For a step that batches: the samples emitted since the last call are one batch. There must be some. */
 void window_end_batch(feedline_window *window);

@@ -4,6 +4,7 @@
  * only where the text after it is seen not to change the ids before it. */
 #include "worker/tokenizer/tokenizer.h"
 
+#include <malloc.h>
 #include <xxhash.h>
 
 #include "common/base/limits.h"
@@ -113,6 +114,7 @@ void tokenizer_close(struct tokenizer *tokenizer)
     VEC_FREE(&tokenizer->before);
     VEC_FREE(&tokenizer->after);
     free(tokenizer);
+    malloc_trim(0); /* it may have had 300 MB, which another thread that loads it again could not reuse */
 }
 
 bool tokenizer_find_token(const struct tokenizer *tokenizer, const char *token, size_t size, uint32_t *id)

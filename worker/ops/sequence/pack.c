@@ -7,7 +7,7 @@
 #include "common/pipeline/pad_value.h"
 #include "worker/builtins.h"
 #include "worker/ops/sequence/bin_packing.h"
-#include "worker/step/sample.h"
+#include "worker/step/run_field.h"
 
 /* How one of the fields is in the window at hand. */
 struct field_to_pack {
@@ -32,15 +32,17 @@ struct window_packing {
 };
 
 struct packed_row {
+    struct late_fields late;
+    const struct pack_settings *settings;
+    const struct field_to_pack *fields;
     const struct row_segment *segments;
     size_t count;
 };
 
 struct deferred_packing {
     struct deferred base;
-    struct packed_row row;
+    const struct packed_row *row;
     size_t field;
-    uint64_t pad;
 };
 
 static feedline_status check_type(const char *name, feedline_dtype dtype, int32_t rank, const int64_t *shape,
@@ -170,6 +172,53 @@ static void fit_whole(struct window_packing *packing)
         packing->segments.items[i].row = rows[i];
 }
 
+static feedline_status render_items(struct deferred *self, feedline_sample *sample,
+                                    const feedline_tensor *tensor, void *into, feedline_error *error)
+{
+    const struct deferred_packing *deferred = CONTAINER_OF(self, struct deferred_packing, base);
+    const struct packed_row *row = deferred->row;
+    size_t item_size = dtype_size(tensor->dtype);
+    char *at = into;
+    for (const struct row_segment *segment = row->segments; segment < row->segments + row->count; segment++)
+        at = mempcpy(at, segment->data[deferred->field] + segment->start * item_size,
+                     segment->count * item_size);
+    bytes_fill(at, (size_t)((char *)into + tensor->size - at), &row->fields[deferred->field].pad, item_size);
+    return FEEDLINE_OK;
+}
+
+static void add_fields(const struct late_fields *self, feedline_sample *sample)
+{
+    const struct packed_row *row = CONTAINER_OF(self, struct packed_row, late);
+    int64_t length = row->settings->length;
+    for (size_t i = 0; i < row->settings->field.count; i++) {
+        struct deferred_packing deferred = {
+            .base = {.render = render_items, .stage = meter_stage(sample->meter)}, .row = row, .field = i};
+        sample_add_vector(sample, row->fields[i].name, row->fields[i].dtype, length)->deferred =
+            arena_copy(sample->arena, &deferred, sizeof deferred);
+    }
+    struct item_run *segment_ids = run_field_add(sample, "segment_ids", length, row->count + 1);
+    struct item_run *positions = run_field_add(sample, "positions", length, row->count + 1);
+    struct item_run padding = {.count = (uint32_t)length};
+    for (uint32_t i = 0; i < row->count; i++) {
+        uint32_t count = (uint32_t)row->segments[i].count;
+        segment_ids[i] = (struct item_run){.count = count, .first = i + 1};
+        positions[i] = (struct item_run){.count = count, .step = 1};
+        padding.count -= count;
+    }
+    segment_ids[row->count] = positions[row->count] = padding;
+}
+
+static void visit_segments(const struct late_fields *self, memory_visitor *visit, void *context)
+{
+    const struct packed_row *row = CONTAINER_OF(self, struct packed_row, late);
+    for (size_t i = 0; i < row->settings->field.count; i++) {
+        size_t size = dtype_size(row->fields[i].dtype);
+        for (const struct row_segment *segment = row->segments; segment < row->segments + row->count;
+             segment++)
+            visit(context, segment->data[i] + segment->start * size, segment->count * size);
+    }
+}
+
 /* Each row's segments keep the window's order. */
 static struct packed_row *group_by_row(const struct window_packing *packing)
 {
@@ -179,7 +228,10 @@ static struct packed_row *group_by_row(const struct window_packing *packing)
         rows[segment->row].count++;
     for (size_t row = 0, before = 0; row < packing->num_rows; row++) {
         size_t count = rows[row].count;
-        rows[row] = (struct packed_row){.segments = sorted + before};
+        rows[row] = (struct packed_row){.late = {.add = add_fields, .visit = visit_segments},
+                                        .settings = packing->settings,
+                                        .fields = packing->fields,
+                                        .segments = sorted + before};
         before += count;
     }
     VEC_EACH (segment, &packing->segments) {
@@ -187,78 +239,6 @@ static struct packed_row *group_by_row(const struct window_packing *packing)
         sorted[(size_t)(row->segments - sorted) + row->count++] = *segment;
     }
     return rows;
-}
-
-static feedline_status render_items(struct deferred *self, feedline_sample *sample,
-                                    const feedline_tensor *tensor, void *into, feedline_error *error)
-{
-    const struct deferred_packing *deferred = CONTAINER_OF(self, struct deferred_packing, base);
-    size_t item_size = dtype_size(tensor->dtype);
-    char *at = into;
-    for (size_t i = 0; i < deferred->row.count; i++) {
-        const struct row_segment *segment = &deferred->row.segments[i];
-        at = mempcpy(at, segment->data[deferred->field] + segment->start * item_size,
-                     segment->count * item_size);
-    }
-    bytes_fill(at, (size_t)((char *)into + tensor->size - at), &deferred->pad, item_size);
-    return FEEDLINE_OK;
-}
-
-/* Item `i` of segment `number` is `number * per_segment + i * per_item`, counting the first from 1. */
-static inline void write_numbering(struct packed_row row, int32_t per_segment, int32_t per_item, char *into,
-                                   size_t size)
-{
-    typedef int32_t four_items __attribute__((vector_size(16)));
-    char *at = into;
-    for (size_t i = 0; i < row.count; i++) {
-        four_items next = (four_items){0, 1, 2, 3} * per_item + (int32_t)(i + 1) * per_segment;
-        size_t left = row.segments[i].count * sizeof(int32_t);
-        for (; left >= sizeof next; left -= sizeof next, next += 4 * per_item)
-            at = mempcpy(at, &next, sizeof next);
-        at = mempcpy(at, &(four_items[]){next}, left);
-    }
-    memset(at, 0, size - (size_t)(at - into));
-}
-
-static feedline_status render_segment_ids(struct deferred *self, feedline_sample *sample,
-                                          const feedline_tensor *tensor, void *into, feedline_error *error)
-{
-    write_numbering(CONTAINER_OF(self, struct deferred_packing, base)->row, 1, 0, into, tensor->size);
-    return FEEDLINE_OK;
-}
-
-static feedline_status render_positions(struct deferred *self, feedline_sample *sample,
-                                        const feedline_tensor *tensor, void *into, feedline_error *error)
-{
-    write_numbering(CONTAINER_OF(self, struct deferred_packing, base)->row, 0, 1, into, tensor->size);
-    return FEEDLINE_OK;
-}
-
-static void add_deferred(feedline_sample *sample, const char *name, feedline_dtype dtype, int64_t length,
-                         struct deferred_packing deferred)
-{
-    struct field *field = sample_add(sample, name, dtype, NULL, (size_t)length * dtype_size(dtype));
-    field->tensor.rank = 1;
-    field->tensor.shape[0] = length;
-    deferred.base.stage = meter_stage(sample->meter);
-    field->deferred = arena_copy(sample->arena, &deferred, sizeof deferred);
-}
-
-static void emit_row(const struct window_packing *packing, feedline_window *window, struct packed_row row)
-{
-    feedline_sample *sample = window_new_sample(window);
-    int64_t length = packing->settings->length;
-    for (size_t i = 0; i < packing->settings->field.count; i++) {
-        const struct field_to_pack *field = &packing->fields[i];
-        add_deferred(sample, field->name, field->dtype, length,
-                     (struct deferred_packing){
-                         .base.render = render_items, .row = row, .field = i, .pad = field->pad});
-    }
-    add_deferred(sample, "segment_ids", FEEDLINE_INT32, length,
-                 (struct deferred_packing){.base.render = render_segment_ids, .row = row});
-    add_deferred(sample, "positions", FEEDLINE_INT32, length,
-                 (struct deferred_packing){.base.render = render_positions, .row = row});
-    window_emit(window, sample);
 }
 
 static void shuffle_rows(struct packed_row *rows, size_t count, struct random random)
@@ -321,7 +301,7 @@ static feedline_status pack_apply(void *state, feedline_window *window, feedline
     if (settings->shuffle)
         shuffle_rows(rows, packing.num_rows, window_stream(window));
     for (size_t row = 0; row < packing.num_rows; row++)
-        emit_row(&packing, window, rows[row]);
+        window_emit_late(window, &rows[row].late);
     report_padding(&packing, window);
     return FEEDLINE_OK;
 }
