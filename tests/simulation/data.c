@@ -1,8 +1,7 @@
-/* Made-up data. Each record yields values that name it, so a sample that is lost, repeated or moved shows. */
-#include "common/data/message.h"
+/* Made-up data. Each record yields tokens that name it, so a sample that is lost, repeated or moved shows. */
 #include "tests/simulation/world.h"
 
-enum { MOST_SHARDS = 12, MOST_RECORDS = 90 };
+enum { MOST_SHARDS = 12, MOST_RECORDS = 90, RECORDS_FOR_A_LONG_ONE = 40 };
 
 static void invent_order(struct order_rule *order)
 {
@@ -43,18 +42,22 @@ void data_invent(struct data *data, bool is_mix)
         facts->has_windows = facts->variable || facts->window > 1;
         facts->needs_rates = one_in(2);
     }
-    data->usual_batch = facts->variable ? ANY_OF(0, 0, 0, 1, 2, 9) : 0;
+    data->has_long_records = one_in(2);
+    data->row_length = facts->variable ? ANY_OF(0, 0, 0, 1, 4, 16) : 0;
+    data->usual_batch = facts->variable && !data->row_length ? ANY_OF(0, 0, 1, 2, 9) : 0;
     data->needs_scans = !one_in(4);
     data->seed = random_next(&world.random);
     data->position_ns = ANY_OF(100000, 2000000, 8000000);
-    data->position_bytes = ANY_OF(8, 200000);
+    data->row_bytes = ANY_OF(8, 200000);
     data->giant = one_in(4) ? between(0, data->length) : UNKNOWN;
     data->bad = UNKNOWN;
 }
 
-uint64_t data_rows(const struct data *data, uint64_t record)
+uint64_t data_tokens(const struct data *data, uint64_t record)
 {
-    return data->facts.variable ? random_derive(data->seed, record) % (MOST_ROWS_A_RECORD + 1) : 1;
+    struct random random = {random_derive(data->seed, record)};
+    bool is_long = data->has_long_records && !random_below(&random, RECORDS_FOR_A_LONG_ONE);
+    return data->facts.variable ? random_below(&random, is_long ? MOST_TOKENS + 1 : 3) : 1;
 }
 
 static uint64_t record_at(const struct order *order, struct order_cursor *cursor, uint64_t position)
@@ -74,87 +77,75 @@ static uint64_t dealt_at(const struct mix_schedule *schedule, uint64_t epoch, ui
     return turn.count * MIX_PARTS + turn.part;
 }
 
-void data_compute(const struct data *data, uint64_t epoch, struct split split, value_vec *values,
-                  value_vec *origins)
+static void cut_batches(const struct data *data, struct split_rows *rows)
 {
+    for (size_t end = 1; end <= rows->values.count; end++)
+        if (end == rows->values.count || rows->origins.items[end] != rows->origins.items[end - 1] ||
+            random_derive(~data->seed, rows->values.items[end]) % data->usual_batch == 0)
+            VEC_PUSH(&rows->batch_ends, end);
+}
+
+struct split_rows data_compute(const struct data *data, uint64_t epoch, struct split split)
+{
+    struct split_rows rows = {0};
     struct order order;
     order_init(&order, &data->facts.order, &data->counts, order_key(data->seed, epoch, 0));
     struct order_cursor cursor = {.mark = split.mark};
-    uint64_t window = data->facts.window, end = split.start + split.count;
+    uint64_t window = data->facts.window, end = split.start + split.count, length = data->row_length ?: 1;
     REQUIRE(split.start % window == 0 && (end % window == 0 || end == data->length), "a split cuts a window");
     for (uint64_t start = split.start; start < end; start += window) {
-        size_t first = values->count;
+        size_t first = rows.tokens.count;
         for (uint64_t position = start; position < MIN(start + window, end); position++) {
             uint64_t record = data->schedule ? dealt_at(data->schedule, epoch, position)
                                              : record_at(&order, &cursor, position);
-            for (uint64_t row = 0; row < data_rows(data, record); row++) {
-                VEC_INSERT(values, first, record * MOST_ROWS_A_RECORD + row); /* a window reverses its rows */
-                if (origins)
-                    VEC_PUSH(origins, start - split.start);
-            }
+            for (uint64_t token = data_tokens(data, record); token-- > 0;)
+                VEC_INSERT(&rows.tokens, first,
+                           record * MOST_TOKENS + token); /* a window reverses its records */
+        }
+        while (rows.tokens.count % length)
+            VEC_PUSH(&rows.tokens, NO_TOKEN);
+        for (; first < rows.tokens.count; first += length) {
+            VEC_PUSH(&rows.values, rows.tokens.items[first]);
+            VEC_PUSH(&rows.origins, start - split.start);
         }
     }
     order_group_free(&cursor.group);
+    if (data->usual_batch)
+        cut_batches(data, &rows);
+    return rows;
 }
 
-void data_cut(const struct data *data, const value_vec *values, const value_vec *origins, u64_list *ends)
+void split_rows_free(struct split_rows *rows)
 {
-    if (!data->usual_batch || !origins->items)
-        return;
-    for (size_t end = 1; end <= values->count; end++)
-        if (end == values->count || origins->items[end] != origins->items[end - 1] ||
-            random_derive(~data->seed, values->items[end]) % data->usual_batch == 0)
-            VEC_PUSH(ends, end);
+    VEC_FREE(&rows->values);
+    VEC_FREE(&rows->origins);
+    VEC_FREE(&rows->tokens);
+    VEC_FREE(&rows->batch_ends);
 }
 
-static void release(feedline_parcel *parcel)
+static struct split_report given_up(uint64_t rows, uint64_t bytes, uint64_t positions)
 {
+    return (struct split_report){
+        .rows = rows, .bytes = bytes, .fault.status = FEEDLINE_UNAVAILABLE, .outgrown_after = positions};
 }
 
-feedline_parcel *data_serve(const struct data *data, const struct fetch *fetch)
+struct split_report data_measure(const struct data *data, uint64_t epoch, struct split split)
 {
-    AUTO(vec_cleanup) value_vec values = {0}, origins = {0};
-    VEC_RESERVE(&values, fetch->split.count);
-    data_compute(data, fetch->epoch, fetch->split, &values, &origins);
-    uint32_t *packed_origins = world_alloc(origins.count * sizeof *packed_origins);
-    for (size_t i = 0; i < origins.count; i++)
-        packed_origins[i] = (uint32_t)origins.items[i];
-
-    uint64_t *chosen = world_alloc(values.count * sizeof *chosen), rows = 0;
-    u64_list ranges = fetch->all_rows ? (u64_list){(uint64_t[]){0, values.count}, 2} : fetch->ranges;
-    for (size_t i = 0; i < ranges.count; i += 2) {
-        REQUIRE(ranges.items[i] + ranges.items[i + 1] <= values.count,
-                "a fetch asks for rows past its split");
-        for (uint64_t row = 0; row < ranges.items[i + 1]; row++)
-            chosen[rows++] = values.items[ranges.items[i] + row];
+    uint64_t window = data->facts.window, count = split.count;
+    if (split.most_bytes && count > window && data->giant >= split.start &&
+        data->giant - split.start < count - 1)
+        return given_up(1, 1, 1);
+    /* What a mix deals is known only from a trainer's fetch. */
+    if (data->facts.variable && !data->facts.mixed) {
+        AUTO(split_rows_free) struct split_rows rows = data_compute(data, epoch, split);
+        count = rows.values.count;
+        for (size_t made = 1; split.most_bytes && made <= count; made++) {
+            uint64_t done = rows.origins.items[made - 1] + window;
+            bool ends_window = made == count || rows.origins.items[made] >= done;
+            if (ends_window && made * data->row_bytes >= split.most_bytes && done < split.count)
+                return given_up(made, made * data->row_bytes, done);
+        }
     }
-
-    struct column_header column = {
-        .name = "value", .dtype = FEEDLINE_UINT64, .traits = {.items = &(struct trait_run){0}, .count = 1}};
-    struct block_header header = {
-        .outcome = {values.count,
-                    {packed_origins, data->facts.variable ? origins.count * sizeof(uint32_t) : 0}},
-        .rows = rows,
-        .columns = {.items = &column, .count = 1},
-    };
-    data_cut(data, &values, &origins, &header.outcome.batch_ends);
-    AUTO(vec_cleanup) byte_vec encoded = {0};
-    message_encode(&block_header_type, &header, &encoded);
-    VEC_FREE(&header.outcome.batch_ends);
-    feedline_part *part = world_alloc(sizeof *part);
-    *part = (feedline_part){chosen, rows * sizeof *chosen, -1};
-    feedline_parcel *parcel = world_alloc(sizeof *parcel);
-    *parcel = (feedline_parcel){arena_copy(world_arena(), encoded.items, encoded.count), encoded.count, part,
-                                1, release};
-    return parcel;
-}
-
-feedline_parcel *data_serve_fault(struct fault fault)
-{
-    AUTO(vec_cleanup) byte_vec encoded = {0};
-    message_encode(&block_header_type, &(struct block_header){.outcome.fault = fault}, &encoded);
-    feedline_parcel *parcel = world_alloc(sizeof *parcel);
-    *parcel = (feedline_parcel){arena_copy(world_arena(), encoded.items, encoded.count), encoded.count, NULL,
-                                0, release};
-    return parcel;
+    return (struct split_report){
+        .rows = count, .bytes = count * data->row_bytes, .elapsed_ns = split.count * data->position_ns};
 }

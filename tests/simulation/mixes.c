@@ -59,22 +59,32 @@ static int compare_values(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
-/* The records that the parts have given must be their first, and all of their rows must be here once. */
+/* The records that the parts have given must be their first, and all of their tokens must be here once. */
 static void check_values(value_vec *values, bool is_whole)
 {
     if (values->count)
         qsort(values->items, values->count, sizeof *values->items, compare_values);
-    uint64_t next[MIX_PARTS] = {0}, rows[MIX_PARTS] = {0};
+    uint64_t next[MIX_PARTS] = {0}, missing[MIX_PARTS] = {0};
     for (size_t at = 0; at < values->count; at++) {
-        uint64_t record = values->items[at] / MOST_ROWS_A_RECORD, part = record % MIX_PARTS;
+        uint64_t record = values->items[at] / MOST_TOKENS, part = record % MIX_PARTS;
         REQUIRE(!at || values->items[at] != values->items[at - 1], "sample %" PRIu64 " came twice",
                 values->items[at]);
-        rows[part]--;
+        missing[part]--;
         for (; next[part] <= record / MIX_PARTS; next[part]++)
-            rows[part] += data_rows(&world.data, next[part] * MIX_PARTS + part);
+            missing[part] += data_tokens(&world.data, next[part] * MIX_PARTS + part);
     }
     for (size_t part = 0; is_whole && part < MIX_PARTS; part++)
-        REQUIRE(!rows[part], "part %zu lost %" PRIu64 " samples", part, rows[part]);
+        REQUIRE(!missing[part], "part %zu lost %" PRIu64 " samples", part, missing[part]);
+}
+
+static void check_tallies(const struct trainer *trainer)
+{
+    feedline_part_stats parts[MIX_PARTS];
+    REQUIRE(reading_parts(trainer->reading, parts, MIX_PARTS) == MIX_PARTS, "the mix has other parts");
+    VEC_EACH (token, &trainer->tokens)
+        parts[*token / MOST_TOKENS % MIX_PARTS].samples--;
+    for (size_t part = 0; part < MIX_PARTS; part++)
+        REQUIRE(!parts[part].samples, "%s has miscounted part %zu", trainer->peer.name, part);
 }
 
 bool run_remixes(void)
@@ -103,8 +113,9 @@ bool run_remixes(void)
             REQUIRE(!trainer->failure.status, "%s failed: %s", trainer->peer.name, trainer->failure.message);
             REQUIRE(text_equal(trainer->checkpoint, ranks[0]->checkpoint),
                     "the ranks' checkpoints differ: %s and %s", trainer->checkpoint, ranks[0]->checkpoint);
-            VEC_EACH (value, &trainer->values)
+            VEC_EACH (value, &trainer->tokens)
                 VEC_PUSH(&values, *value);
+            check_tallies(trainer);
             feedline_stats stats;
             reading_stats(trainer->reading, &stats);
             is_whole &= !stats.dropped;

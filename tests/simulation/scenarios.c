@@ -7,27 +7,21 @@ enum { MOST_RANKS = 4, MOST_EPOCHS = 2, PATIENCE_MS = 180000, MOST_TAIL_STEPS = 
 
 /* The one answer for each epoch, and how much of it has been seen. */
 struct truth {
-    value_vec values[MOST_EPOCHS];
-    u64_list batch_ends[MOST_EPOCHS]; /* if workers cut the batches */
+    struct split_rows epochs[MOST_EPOCHS];
     size_t seen[MOST_EPOCHS];
 };
 
 static void truth_free(struct truth *truth)
 {
-    for (size_t epoch = 0; epoch < MOST_EPOCHS; epoch++) {
-        VEC_FREE(&truth->values[epoch]);
-        VEC_FREE(&truth->batch_ends[epoch]);
-    }
+    for (size_t epoch = 0; epoch < MOST_EPOCHS; epoch++)
+        split_rows_free(&truth->epochs[epoch]);
 }
 
 static struct truth compute_truth(const struct data *data)
 {
     struct truth truth = {0};
-    for (size_t epoch = 0; epoch < MOST_EPOCHS; epoch++) {
-        AUTO(vec_cleanup) value_vec origins = {0};
-        data_compute(data, epoch, (struct split){.count = data->length}, &truth.values[epoch], &origins);
-        data_cut(data, &truth.values[epoch], &origins, &truth.batch_ends[epoch]);
-    }
+    for (size_t epoch = 0; epoch < MOST_EPOCHS; epoch++)
+        truth.epochs[epoch] = data_compute(data, epoch, (struct split){.count = data->length});
     return truth;
 }
 
@@ -94,10 +88,11 @@ static uint64_t cut_rows_to_drop(const struct trainer_plan *plan, const u64_list
 static bool is_fair_batch(const struct trainer_plan *plan, const struct truth *truth, uint64_t epoch,
                           uint64_t count)
 {
-    uint64_t batch = MAX(plan->batch, 1), row = truth->seen[epoch], left = truth->values[epoch].count - row;
+    uint64_t batch = MAX(plan->batch, 1), row = truth->seen[epoch],
+             left = truth->epochs[epoch].values.count - row;
     if (!plan->data->usual_batch)
         return count <= MIN(batch, left) && (count == batch || left < 2 * batch * plan->world_size);
-    const u64_list *ends = &truth->batch_ends[epoch];
+    const u64_list *ends = &truth->epochs[epoch].batch_ends;
     size_t at = first_batch_after(ends, row);
     if (at == ends->count || row + count > ends->items[at])
         return false;
@@ -110,7 +105,7 @@ static bool is_fair_batch(const struct trainer_plan *plan, const struct truth *t
 static void check_epoch(struct trainer *const *ranks, size_t *next, uint64_t epoch, struct truth *truth)
 {
     const struct trainer_plan *plan = &ranks[0]->plan;
-    const value_vec *expected = &truth->values[epoch];
+    const value_vec *expected = &truth->epochs[epoch].values;
     uint64_t rank = 0;
     for (;; rank = (rank + 1) % plan->world_size) {
         const struct trainer *trainer = ranks[rank];
@@ -136,8 +131,8 @@ static bool check_ranks(struct trainer *const *ranks, struct truth *truth)
     size_t next[MOST_RANKS] = {0};
     for (uint64_t epoch = ranks[0]->first_epoch; epoch <= MIN(ranks[0]->epoch, plan->epochs - 1); epoch++) {
         uint64_t dropped = plan->data->usual_batch
-                               ? cut_rows_to_drop(plan, &truth->batch_ends[epoch], truth->seen[epoch])
-                               : rows_to_drop(plan, truth->values[epoch].count - truth->seen[epoch]);
+                               ? cut_rows_to_drop(plan, &truth->epochs[epoch].batch_ends, truth->seen[epoch])
+                               : rows_to_drop(plan, truth->epochs[epoch].values.count - truth->seen[epoch]);
         bool must_refuse = dropped && plan->tail == FEEDLINE_TAIL_EVEN && !plan->data->facts.variable;
         if (must_refuse && ranks[0]->elements.count < plan->take) {
             for (size_t rank = 0; rank < plan->world_size; rank++)
@@ -145,9 +140,9 @@ static bool check_ranks(struct trainer *const *ranks, struct truth *truth)
             return false;
         }
         check_epoch(ranks, next, epoch, truth);
-        REQUIRE(epoch == ranks[0]->epoch || truth->seen[epoch] + dropped == truth->values[epoch].count,
+        REQUIRE(epoch == ranks[0]->epoch || truth->seen[epoch] + dropped == truth->epochs[epoch].values.count,
                 "epoch %" PRIu64 " ended after %zu of %zu samples", epoch, truth->seen[epoch],
-                truth->values[epoch].count);
+                truth->epochs[epoch].values.count);
     }
     for (size_t rank = 0; rank < plan->world_size; rank++) {
         REQUIRE(!ranks[rank]->failure.status, "%s failed: %s", ranks[rank]->peer.name,
@@ -246,7 +241,7 @@ bool run_pool(void)
                 trainers[i]->failure.message);
     for (uint64_t epoch = 0; epoch < plan.epochs; epoch++) {
         AUTO(vec_cleanup) u64_list dealings = count_dealt(trainers, count, epoch);
-        VEC_EACH (value, &truth.values[epoch]) {
+        VEC_EACH (value, &truth.epochs[epoch].values) {
             size_t times = *value < dealings.count ? dealings.items[*value] : 0;
             REQUIRE(times == 1 || (times && world.may_lose_state),
                     "epoch %" PRIu64 " dealt sample %" PRIu64 " %zu times", epoch, *value, times);

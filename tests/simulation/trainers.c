@@ -108,12 +108,33 @@ static void send_fetch(void *context, struct call_tag tag, const struct fetch *f
 
 static void warn(void *context, const char *message)
 {
-    trace("%s warns: %s", ((struct trainer *)context)->peer.name, message);
+    struct trainer *trainer = context;
+    trace("%s warns: %s", trainer->peer.name, message);
+    if (!strstr(message, "is padding"))
+        return;
+    REQUIRE(!trainer->was_told_of_padding, "%s was told of padding twice", trainer->peer.name);
+    trainer->was_told_of_padding = true;
 }
 
 static char *worker_name(void *context, uint64_t worker_id)
 {
     return xformat("%" PRIu64, worker_id);
+}
+
+static void record_tokens(struct trainer *trainer, const feedline_element *element)
+{
+    const uint64_t *values = element->fields[0].tensors->data, length = trainer->plan.data->row_length;
+    if (!length) {
+        VEC_APPEND(&trainer->tokens, values, element->num_samples);
+        return;
+    }
+    const int32_t *tokens = element->fields[1].tensors->data;
+    for (size_t at = 0; at < element->num_samples * length; at++) {
+        REQUIRE(at % length || (uint64_t)tokens[at] == values[at / length], "%s got another row's tokens",
+                trainer->peer.name);
+        if ((uint64_t)tokens[at] != NO_TOKEN)
+            VEC_PUSH(&trainer->tokens, (uint64_t)tokens[at]);
+    }
 }
 
 static void record(struct trainer *trainer, span_vec *spans)
@@ -127,6 +148,7 @@ static void record(struct trainer *trainer, span_vec *spans)
     VEC_PUSH(&trainer->elements,
              (struct handed){trainer->epoch, trainer->values.count, element->num_samples});
     VEC_APPEND(&trainer->values, element->fields->tensors->data, element->num_samples);
+    record_tokens(trainer, element);
     trace("%s gets %" PRIu64 " samples, up to %" PRIu64, trainer->peer.name, element->num_samples,
           VEC_LAST(&trainer->values));
     element->release(element);
@@ -294,6 +316,7 @@ void trainers_clear(void)
     VEC_EACH (trainer, &trainers) {
         reading_free((*trainer)->reading);
         VEC_FREE(&(*trainer)->values);
+        VEC_FREE(&(*trainer)->tokens);
         VEC_FREE(&(*trainer)->elements);
         free((*trainer)->checkpoint);
     }

@@ -8,9 +8,9 @@ enum { RETRY_MS = 100, MOST_THREADS = 3, MOST_OUTGROWINGS = 8 };
 
 struct held_block {
     struct block_name name;
-    const struct data *data;
     const struct fault *fault; /* if it has failed */
     uint64_t ready_ms;
+    struct split_report report;
     bool is_leased, is_done, is_dropped, has_outgrown;
 };
 
@@ -81,13 +81,10 @@ static void send_update(struct worker *worker, struct split_report *finished)
 
 static void report(struct worker *worker, const struct held_block *block)
 {
-    uint64_t count = block->name.count;
-    struct split_report finished = {block->name, count, 0, count * block->data->position_bytes,
-                                    count * block->data->position_ns};
-    finished.fault = block->fault ? *block->fault : (struct fault){0};
-    if (block->has_outgrown)
-        finished = (struct split_report){block->name, 1, .bytes = 1, .fault.status = FEEDLINE_UNAVAILABLE,
-                                         .outgrown_after = 1};
+    struct split_report finished = block->report;
+    finished.block = block->name;
+    if (block->fault && !block->has_outgrown)
+        finished.fault = *block->fault;
     send_update(worker, (block->is_leased || block->has_outgrown) && !block->is_dropped ? &finished : NULL);
 }
 
@@ -149,11 +146,10 @@ static void end_task(struct worker *worker, uint64_t iteration_id)
         (*block)->is_dropped |= (*block)->name.iteration_id == iteration_id;
 }
 
-static struct held_block *ensure_block(struct worker *worker, uint64_t job_id, uint64_t iteration_id,
-                                       struct split split)
+static struct held_block *ensure_block(struct worker *worker, struct task_info task, struct split split)
 {
-    const struct data *data = data_of_job(job_id);
-    struct block_name name = {iteration_id, split.start, split.count};
+    const struct data *data = data_of_job(task.job_id);
+    struct block_name name = {task.iteration_id, split.start, split.count};
     ensure_task(worker, name.iteration_id);
     struct held_block *block = find_block(worker, &name);
     if (block)
@@ -161,13 +157,12 @@ static struct held_block *ensure_block(struct worker *worker, uint64_t job_id, u
     uint64_t delay_ms = queue_work(worker, name.count * data->position_ns);
     block = world_alloc(sizeof *block);
     bool is_bad = data->bad >= split.start && data->bad - split.start < split.count;
-    *block = (struct held_block){name, data,
+    *block = (struct held_block){name,
                                  fails(worker) ? &sickness
                                  : is_bad      ? &badness
                                                : NULL,
-                                 world.now_ms + delay_ms};
-    block->has_outgrown = split.most_bytes && split.count > data->facts.window &&
-                          data->giant >= split.start && data->giant - split.start < split.count - 1;
+                                 world.now_ms + delay_ms, data_measure(data, task.epoch, split)};
+    block->has_outgrown = block->report.outgrown_after;
     after(delay_ms, finish_block, worker, worker->blocks.count);
     VEC_PUSH(&worker->blocks, block);
     return block;
@@ -218,8 +213,7 @@ static void take_splits(struct worker *worker, const struct get_split_reply *rep
               worker->info.id - 1);
     }
     VEC_EACH (lease, &reply->leases) {
-        struct held_block *block =
-            ensure_block(worker, lease->task.job_id, lease->task.iteration_id, lease->split);
+        struct held_block *block = ensure_block(worker, lease->task, lease->split);
         block->is_leased = true;
         if (block->is_done)
             report(worker, block);
@@ -321,6 +315,7 @@ static void answer_fetch(void *subject, uint64_t was_started)
     struct worker *worker = request->worker;
     struct block_name name = {request->fetch.iteration_id, request->fetch.split.start,
                               request->fetch.split.count};
+    struct task_info task = {name.iteration_id, request->fetch.job_id, request->fetch.epoch};
     bool is_frozen = world.now_ms < worker->peer.frozen_until_ms;
     feedline_error error;
     if (worker->peer.is_dead || world.now_ms < worker->unreachable_until_ms || mishap(60) ||
@@ -332,12 +327,10 @@ static void answer_fetch(void *subject, uint64_t was_started)
     } else if (was_started && !find_block(worker, &name)) {
         error_set(&error, FEEDLINE_AGAIN, "%s has dropped the block", worker->peer.name);
         request->deliver(request->context, NULL, &error);
-    } else if (ensure_block(worker, request->fetch.job_id, name.iteration_id, request->fetch.split)
-                   ->is_done) {
+    } else if (ensure_block(worker, task, request->fetch.split)->is_done) {
         const struct fault *fault = find_block(worker, &name)->fault;
         request->deliver(request->context,
-                         fault ? data_serve_fault(*fault) : data_serve(&request->data, &request->fetch),
-                         NULL);
+                         fault ? parcel_of_fault(*fault) : parcel_for(&request->data, &request->fetch), NULL);
     } else {
         uint64_t ready_ms = MAX(find_block(worker, &name)->ready_ms, world.now_ms + 1);
         after(MIN(ready_ms - world.now_ms, RETRY_MS), answer_fetch, request, true);

@@ -10,7 +10,7 @@
 #include "dispatcher/machine/machine.h"
 
 enum { MOST_WORKERS = 8, WORKER_TIMEOUT_MS = 2000, RETENTION_MS = 40000 };
-enum { MOST_ROWS_A_RECORD = 2, MIX_PARTS = 3 };
+enum { MOST_TOKENS = 32, MIX_PARTS = 3 };
 
 typedef VEC(uint64_t) value_vec;
 
@@ -19,9 +19,11 @@ struct data {
     struct job_facts facts;
     struct shard_counts counts;
     bool needs_scans;
+    bool has_long_records;               /* a few have up to MOST_TOKENS, where the others have up to 2 */
+    uint64_t row_length;                 /* if each window's tokens are packed; else 0, and each is a row */
     uint64_t usual_batch;                /* if workers cut the batches, or 0 */
     const struct mix_schedule *schedule; /* if it is a mix: that of the job at hand */
-    uint64_t seed, length, position_ns, position_bytes;
+    uint64_t seed, length, position_ns, row_bytes;
     uint64_t scan_ms; /* if its scans are slow, or 0 */
     uint64_t bad;     /* a position that no worker can compute, or UNKNOWN */
     uint64_t giant;   /* a position so large that a split which goes on past it is given up, or UNKNOWN */
@@ -69,16 +71,28 @@ __attribute__((noreturn)) PRINTF(1, 2) void violate(const char *format, ...);
 
 #define BADNESS "the record is bad"
 
+/* What a split comes to. A token's name is its record's times MOST_TOKENS, plus its number there. */
+struct split_rows {
+    value_vec values;    /* each row's first token */
+    value_vec origins;   /* each row's window, after the split's start */
+    value_vec tokens;    /* row after row, with NO_TOKEN for padding */
+    u64_list batch_ends; /* if workers cut the batches */
+};
+
+#define NO_TOKEN UINT64_MAX
+
 void data_invent(struct data *data, bool is_mix);
-uint64_t data_rows(const struct data *data, uint64_t record);
-/* Adds the values of a split's rows, and if `origins` is not NULL, their windows. */
-void data_compute(const struct data *data, uint64_t epoch, struct split split, value_vec *values,
-                  value_vec *origins);
-/* Adds the row after each batch that workers would cut from those rows. */
-void data_cut(const struct data *data, const value_vec *values, const value_vec *origins, u64_list *ends);
-feedline_parcel *data_serve(const struct data *data, const struct fetch *fetch);
+uint64_t data_tokens(const struct data *data, uint64_t record);
+struct split_rows data_compute(const struct data *data, uint64_t epoch, struct split split);
+void split_rows_free(struct split_rows *rows);
+/* What a worker reports of a split that it has computed, or given up. */
+struct split_report data_measure(const struct data *data, uint64_t epoch, struct split split);
+
+/* ---- parcels.c ---- */
+
+feedline_parcel *parcel_for(const struct data *data, const struct fetch *fetch);
 /* A block without rows, that ends in this fault. */
-feedline_parcel *data_serve_fault(struct fault fault);
+feedline_parcel *parcel_of_fault(struct fault fault);
 
 /* ---- network.c ---- */
 
@@ -159,7 +173,8 @@ struct trainer {
     uint64_t asked_ms, longest_wait_ms; /* the latter is what it is promised, or 0 */
     bool is_leaving;
 
-    value_vec values;
+    value_vec values, tokens; /* as in `split_rows`, without the padding */
+    bool was_told_of_padding;
     VEC(struct handed) elements;
     char *checkpoint; /* from when it stopped, or from its last element if it has saved one since */
     feedline_error failure;
