@@ -1,13 +1,12 @@
 """Tokenizing and packing on a cluster: faults, checkpoints, the tokenizer's file, and warnings."""
 
-import json
 import random
 import re
 import shutil
 
 import pytest
 import tiny_tokenizers as tiny
-from clusters import LONG_PATIENCE, TROUBLE, batch, peak_mib, pipeline, trouble
+from clusters import TROUBLE, batch, pipeline, trouble
 
 LINES = {"type": "lines", "files": "corpus.txt"}
 TOKENIZE = {"op": "tokenize", "field": "text", "tokenizer": "tokenizer.json", "eos": "<end>"}
@@ -88,17 +87,3 @@ def test_much_padding_is_reported_once_with_its_cure(cluster, corpus):
     assert warnings(short, 8192, window=131072) == warnings(short, 100) == []
     [warning] = warnings(short[:1000], 16, whole=True)
     assert "37%" in warning and 'Raise "length"' in warning
-
-
-@pytest.mark.heavy
-@pytest.mark.parametrize("steps", [[], [pack(2048)]], ids=["alone", "packed"])
-@pytest.mark.parametrize(
-    ("line", "memory"), [("abab ab,abab ab\n", 512), ("abab" * 12 + "\n", 256)], ids=["as code", "as prose"]
-)
-def test_a_huge_document_stays_within_twice_the_workers_memory(cluster, corpus, steps, line, memory):
-    (cluster.folder / "corpus.jsonl").write_text(json.dumps({"text": line * (10**8 // len(line))}))
-    cluster.dispatcher()
-    worker = cluster.worker("--memory", f"{memory}M")
-    source = {"type": "jsonl", "files": "corpus.jsonl", "fields": {"text": {"dtype": "string"}}}
-    assert cluster.digests(pipeline(source, TOKENIZE, *steps, batch(64)), patience=LONG_PATIENCE)
-    assert peak_mib(worker) < 2 * memory

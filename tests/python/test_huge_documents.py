@@ -1,0 +1,65 @@
+"""A document of 100 MB gives the right ids, and keeps a worker within twice its memory."""
+
+import json
+import random
+
+import feedline as fl
+import numpy as np
+import pytest
+import tiny_tokenizers as tiny
+from clusters import is_sanitized, peak_mib
+
+pytestmark = tiny.needs_module
+
+# Words and their ids. Each kind has about as many ids for a byte as GPT-2 gives it.
+KINDS = {
+    "prose": {" ab": [258], " abababab": [32, 257, 257]},
+    "code": {" ab": [258], ",": [44]},
+    "non-Latin": {" ab": [258], " да": list(" да".encode())},
+}
+
+
+def case(kind, length=None, shuffle=False):
+    is_usual = (kind, length) == ("code", 2048)
+    return pytest.param(kind, length, shuffle, marks=[] if is_usual else [pytest.mark.heavy])
+
+
+def write_document(path, words):
+    """Returns its ids."""
+    drawn = [" ab", *random.Random(0).choices(list(words), k=100_003)]
+    copies = 10**8 // len("".join(drawn).encode())
+    path.write_text(json.dumps({"text": "".join(drawn) * copies}))
+    return np.tile(np.array([each for word in drawn for each in words[word]], np.int32), copies)
+
+
+@pytest.mark.parametrize(
+    ("kind", "length", "shuffle"),
+    [
+        *map(case, KINDS),
+        *(case(kind, 2048) for kind in KINDS),
+        case("code", 128),
+        case("non-Latin", 512, shuffle=True),
+    ],
+)
+def test_a_huge_document(cluster, kind, length, shuffle):
+    ids = write_document(cluster.folder / "a.jsonl", KINDS[kind])
+    tokenizer = tiny.byte_level(cluster.folder / "tokenizer.json")
+    dataset = fl.jsonl(cluster.folder / "a.jsonl", {"text": "string"}).tokenize("text", tokenizer)
+    expected = [ids]
+    if length:
+        dataset = dataset.pack("text", length, shuffle=shuffle)
+        expected = np.pad(ids, (0, -len(ids) % length)).reshape(-1, length)
+
+    cluster.dispatcher()
+    worker = cluster.worker("--memory", "256M")
+    rows = []
+    with fl.Loader(dataset.batch(64), dispatcher=cluster.address) as loader:
+        for batch in loader:
+            rows += [hash(row.tobytes()) for row in batch["text"]]
+            if length:
+                is_text = batch["text"] != 0
+                assert np.array_equal(batch["segment_ids"], is_text)
+                assert np.array_equal(batch["positions"], np.arange(length) * is_text)
+    in_order = sorted if shuffle else list
+    assert in_order(rows) == in_order(hash(row.tobytes()) for row in expected)
+    assert is_sanitized(worker) or peak_mib(worker) < 2 * 256
