@@ -212,11 +212,11 @@ size_t bin_pack(const size_t *lengths, size_t count, size_t room, size_t *rows)
 
     struct bin_packer packer = {.items = items, .rows = bins, .num_items = count, .room = room};
     fit_longest_first(&packer);
-    size_t step = howmany(packer.num_rows, ROWS_FOR_ONE_GIVEN_UP),
-           fewest = MAX(howmany(total, room), over_half);
+    size_t step = howmany(packer.num_rows, ROWS_FOR_ONE_GIVEN_UP);
+    size_t fewest = MAX(howmany(total, room), over_half);
     do {
         note_leaders(&packer, leaders);
-        if (packer.num_rows < fewest + step)
+        if (packer.num_rows - step < MAX(fewest, 1))
             break;
         give_up_rows(&packer, step);
     } while (even_out(&packer));

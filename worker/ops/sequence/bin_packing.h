@@ -4,6 +4,6 @@
 
 #include <stddef.h>
 
-/* There is at least one length, and each is from 1 to `room`. Sets each one's row, and returns the number of
+/* Each length is from 1 to `room`. Sets each one's row, and returns the number of
  * rows. The rows are numbered by where their longest sequences stand, so a random order stays one. */
 size_t bin_pack(const size_t *lengths, size_t count, size_t room, size_t *rows);
