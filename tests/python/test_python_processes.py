@@ -220,6 +220,25 @@ def test_a_process_that_is_stuck_in_abandoned_work_is_replaced(cluster):
     assert "makes way for another" in worker.log
 
 
+def test_a_process_that_is_slow_to_import_is_not_taken_for_stuck(cluster):
+    def worker_id(sample):
+        if os.environ.pop("IMPORTS_SLOWLY", None):
+            time.sleep(3)
+        time.sleep(0.002)
+        return {"pid": os.getpid()}
+
+    cluster.dispatcher()
+    flags = "--allow-code", "--processes", 1, "--threads", 1, "--stuck-timeout", 1
+    cluster.python_worker(*flags)
+    with fl.Loader(fl.range(10**6).map(worker_id).batch(10), dispatcher=cluster.address) as loader:
+        batches = iter(loader)
+        first = next(batches)["pid"][0]
+        slow = cluster.python_worker(*flags, env={"IMPORTS_SLOWLY": "1"})
+        while (next(batches)["pid"] == first).all():
+            assert "makes way for another" not in slow.log
+    assert "makes way for another" not in slow.log
+
+
 def test_a_worker_with_other_code_is_left_out(cluster, caplog):
     cluster.dispatcher()
     workers = []

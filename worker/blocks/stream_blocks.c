@@ -74,8 +74,10 @@ static void compute(struct job_work *work)
     if (executor_prepare(work, &request) != FEEDLINE_OK)
         return;
     struct runner *runner = executor_take_runner(work->executor);
-    if (run_split(runner, &request, &self->built, &work->error) == FEEDLINE_OK)
+    if (run_split(runner, &request, &self->built, &work->error) == FEEDLINE_OK) {
         add_positions(self, self->built);
+        work->job->is_warm = true;
+    }
     executor_return_runner(work->executor, runner);
 }
 

@@ -13,6 +13,7 @@ struct local_task *task_ensure(struct local_tasks *tasks, const struct task_info
     if (!task) {
         task = NEW(struct local_task);
         *task = (struct local_task){.info = *info, .job = job_acquire(tasks->jobs, info->job_id)};
+        task->job->num_tasks++;
         HASH_ADD(hh, tasks->by_iteration, info.iteration_id, sizeof info->iteration_id, task);
     }
     task->used_ms = clock_ms();
@@ -22,6 +23,7 @@ struct local_task *task_ensure(struct local_tasks *tasks, const struct task_info
 void task_remove(struct local_tasks *tasks, struct local_task *task)
 {
     HASH_DEL(tasks->by_iteration, task);
+    task->job->num_tasks--;
     job_release(task->job);
     free(task);
 }

@@ -4,6 +4,7 @@
 
 /* A new thread has to fault in its stack and its allocators' pages. */
 enum { THREAD_LINGER_MS = 2000 };
+enum { WARMING_UP_TIMES_AS_LONG = 30 };
 
 bool executor_open_lane(struct executor *executor, enum lane lane, unsigned threads)
 {
@@ -59,13 +60,31 @@ void executor_cancel_all(struct executor *executor)
         executor_cancel(work);
 }
 
+static bool is_abandoned(const struct job_work *work, uint64_t for_ms)
+{
+    return work->lane == LANE_COMPUTE && work->cancelled && clock_ms() - work->cancelled_ms >= for_ms;
+}
+
 uint64_t executor_count_abandoned(const struct executor *executor, uint64_t for_ms)
 {
     uint64_t count = 0;
     const struct job_work *work;
     DL_FOREACH (executor->unfinished, work)
-        count += work->lane == LANE_COMPUTE && work->cancelled && clock_ms() - work->cancelled_ms >= for_ms;
+        count += is_abandoned(work, for_ms);
     return count;
+}
+
+/* A job's first split may spend a minute on imports, while a worker that has done them overtakes it. A new
+ * process would only meet the same end. */
+bool executor_is_stuck(const struct executor *executor, uint64_t after_ms)
+{
+    const struct job_work *work;
+    DL_FOREACH (executor->unfinished, work) {
+        bool is_warming_up = work->job->num_tasks && !work->job->is_warm;
+        if (is_abandoned(work, after_ms * (is_warming_up ? WARMING_UP_TIMES_AS_LONG : 1)))
+            return true;
+    }
+    return false;
 }
 
 void executor_stop(struct executor *executor)

@@ -46,6 +46,8 @@ void executor_cancel(struct job_work *work);
 void executor_cancel_all(struct executor *executor);
 /* How many compute threads are still in work that was cancelled at least this long ago. */
 uint64_t executor_count_abandoned(const struct executor *executor, uint64_t for_ms);
+/* Whether any is. A running job's first work gets longer. */
+bool executor_is_stuck(const struct executor *executor, uint64_t after_ms);
 /* From another thread, once all is cancelled. Waits for the lanes' threads. */
 void executor_stop(struct executor *executor);
 

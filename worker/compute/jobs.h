@@ -11,6 +11,8 @@ struct loaded_job {
     uint64_t id;
     const struct worker_context *worker;
     uint64_t references, idle_ms;
+    uint64_t num_tasks;    /* its iterations that this worker has a part in */
+    atomic_bool is_warm;   /* a thread has finished one of its splits */
     uint64_t latest_start; /* of the split that was last prefetched */
     UT_hash_handle hh;
 

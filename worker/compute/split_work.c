@@ -35,6 +35,8 @@ static void compute(struct job_work *work)
     self->queued_ns = started_ns - self->submitted_ns;
     work->error.status = run_within_limit(self, runner, &work->error);
     self->elapsed_ns = clock_ns() - started_ns + 1;
+    if (work->error.status == FEEDLINE_OK)
+        work->job->is_warm = true;
     executor_return_runner(work->executor, runner);
 }
 

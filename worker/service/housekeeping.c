@@ -29,7 +29,7 @@ static void run(void *context)
     uint64_t now_ms = clock_ms();
     drop_untouched(self->control, now_ms);
     held_blocks_report_overdue(&self->control->blocks->held);
-    if (self->stuck.call && executor_count_abandoned(self->executor, self->stuck.after_ms)) {
+    if (self->stuck.call && executor_is_stuck(self->executor, self->stuck.after_ms)) {
         self->stuck.call();
         self->stuck.call = NULL;
     }
