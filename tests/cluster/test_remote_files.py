@@ -91,7 +91,7 @@ def test_splits_go_on_while_the_files_after_them_are_slow_to_come(cluster, store
     cluster.worker("--threads", 1, env=store.env)
     reader = cluster.reader(pipeline(tars("s3://bucket/*.tar")), "--prefetch", "1K", "--step-time", 1e-6)
     reader.lines(400)
-    assert [request.sent for request in store.downloads if request.path == "bucket/1.tar"] == [0]
+    assert wait_until(lambda: [it.sent for it in store.downloads if it.path == "bucket/1.tar"]) == [0]
     release.set()
     assert len(reader.rest()) == 1100
 

@@ -48,7 +48,8 @@ class Worker:
     def process(self, *outputs):
         """A config whose process prints each of the outputs in turn, and then fails."""
         (self.home / "my outputs").write_text("".join(json.dumps(output) + "\n" for output in outputs))
-        command = f'cd {self.home} && head -1 "my outputs" | grep . && sed -i 1d "my outputs"'
+        dated = 'sed "s/IN_A_SECOND/$(date -d 1second +%FT%T.%6N%:z)/"'
+        command = f'cd {self.home} && head -1 "my outputs" | {dated} | grep . && sed -i 1d "my outputs"'
         return f"[default]\ncredential_process = {command}\n"
 
 
@@ -128,7 +129,7 @@ def test_a_process_runs_once_while_its_keys_last(worker):
 
 def test_a_process_runs_again_when_its_keys_run_out(worker, store):
     store.script = lambda request, reply: time.sleep(1.05 if request.method == "HEAD" else 0)
-    config = worker.process(printed("one", Expiration=expiring_in(1)), printed("two"))
+    config = worker.process(printed("one", Expiration="IN_A_SECOND"), printed("two"))
     assert worker.signers(config=config) == ["KEY-ID-one", "KEY-ID-two"]
 
 
