@@ -32,6 +32,10 @@ static void end_mapping(struct mapping_table *table, size_t at, bool reusable)
 
 void mapping_table_add(struct mapping_table *table, uint64_t id, feedline_parcel *parcel)
 {
+    if (parcel->release == parcel->abandon) { /* so there is nothing to wait for */
+        parcel->abandon(parcel);
+        return;
+    }
     struct open_mapping mapping = {.id = id, .parcel = parcel};
     for (size_t i = 0; i < parcel->num_parts; i++)
         mapping.bytes += parcel->parts[i].size;

@@ -153,7 +153,7 @@ static feedline_status output_group(struct runner *runner, uint64_t start, feedl
     bool frees_pages =
         runner->arena.huge && page_readers_count(readers, &runner->arena, samples->items, samples->count);
     if (frees_pages)
-        block_builder_grow_sparsely(&runner->builder);
+        block_builder_expect_huge(&runner->builder);
     for (size_t at = 0; at < samples->count; at++) {
         TRY(runner->late_step ? output_late_sample(runner, start, at, error)
                               : output_sample(runner, start, at, samples->items[at], error));

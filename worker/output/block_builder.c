@@ -13,9 +13,9 @@ void block_builder_begin(struct block_builder *builder, uint64_t expected_rows,
                                       .places = json_object()};
 }
 
-void block_builder_grow_sparsely(struct block_builder *builder)
+void block_builder_expect_huge(struct block_builder *builder)
 {
-    builder->grows_sparsely = true;
+    builder->built->is_huge = true;
     VEC_EACH (growing, &builder->columns)
         growing->grows_sparsely = true;
 }
@@ -57,7 +57,7 @@ static feedline_status find_column(struct block_builder *builder, const struct f
                    .row_size = tensor->size},
         .declared_name = declared ? declared->name : NULL,
         .plain_place = SIZE_MAX,
-        .grows_sparsely = builder->grows_sparsely,
+        .grows_sparsely = builder->built->is_huge,
         .varied = dtype_is_text(tensor->dtype),
         .has_declared_shape = declared && declared->type.rank >= 0 &&
                               shape_items(declared->type.rank, declared->type.shape) != UINT64_MAX,

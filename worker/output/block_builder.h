@@ -12,7 +12,6 @@ struct block_builder {
     uint64_t sure_rows;  /* the caller may say that there will be at least this many */
     uint64_t most_bytes; /* unless 0, the caller will stop soon after this many */
     bool keeps_runs;     /* the caller may set it, if the block is for a client */
-    bool grows_sparsely;
     VEC(struct growing_column) columns;
     json_t *places; /* in `columns`, by name; only a first guess */
     const struct field_set *declared;
@@ -22,8 +21,8 @@ struct block_builder {
 void block_builder_begin(struct block_builder *builder, uint64_t expected_rows,
                          const struct field_set *declared);
 
-/* From now on the block takes memory only as it is filled, which is slower. */
-void block_builder_grow_sparsely(struct block_builder *builder);
+/* For a huge record. From now on the block takes memory only as it is filled, which is slower. */
+void block_builder_expect_huge(struct block_builder *builder);
 
 /* Renders deferred fields in place. A failure leaves the rows as they were. */
 MUST_USE feedline_status block_builder_append(struct block_builder *builder, feedline_sample *sample,

@@ -15,6 +15,7 @@ struct built_block {
     VEC(uint32_t) origins;             /* what `outcome.origins` points to */
     u64_list batch_ends, part_tallies; /* likewise */
     size_t bytes;                      /* of memory held */
+    bool is_huge; /* its memory is not worth using again, and so is not kept while a client maps it */
     struct arena arena;
 };
 

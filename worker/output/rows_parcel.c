@@ -66,7 +66,7 @@ static feedline_parcel *seal(struct rows_parcel *self, const struct block_header
                                      .header_size = self->header.count,
                                      .parts = self->parts.items,
                                      .num_parts = self->parts.count,
-                                     .release = release,
+                                     .release = self->built && self->built->is_huge ? abandon : release,
                                      .abandon = self->built ? abandon : release};
     return &self->parcel;
 }
@@ -130,6 +130,7 @@ feedline_status rows_parcel_create(struct built_block *built, const struct fetch
     }
     struct built_block *gathered;
     TRY(gather_rows(&built->block, &ranges, &gathered, error));
+    gathered->is_huge = built->is_huge;
     *parcel = wrap(gathered, &built->outcome, 0, total);
     return FEEDLINE_OK;
 }
