@@ -1,6 +1,7 @@
 """The parquet source: a shard for each row group that has rows."""
 
 import collections
+import contextlib
 import itertools
 import threading
 from collections.abc import Iterable, Iterator, Mapping
@@ -17,6 +18,8 @@ _KEPT_FOOTER_BYTES = 4 << 20  # beside the latest
 _FOOTER_LOCKS = 64  # so that the threads which come to a file together read its footer once
 # For each column pyarrow holds a decoder, and a dictionary and a page, both as stored and unpacked.
 _LEAST_COLUMN_BYTES, _MOST_COLUMN_BYTES = 96 << 10, 4 << 20
+# Threads take turns at a group of such columns: at each one they would otherwise hand the GIL back and forth.
+_SMALL_CHUNK_BYTES = 16 << 10
 _WHOLE_GROUP_BYTES = 48 << 20  # more than this is read a part of each column at a time
 _LEAST_BUFFER_BYTES, _LARGEST_BUFFER_BYTES = 16 << 10, 4 << 20
 
@@ -44,7 +47,7 @@ class Parquet(TableSource):
 
     def __init__(self, settings: Mapping[str, Any]) -> None:
         super().__init__(settings)
-        self._lock = threading.Lock()
+        self._lock, self._turn = threading.Lock(), threading.Lock()
         self._footers: collections.OrderedDict[int, _Known] = collections.OrderedDict()
         self._footer_bytes = 0
         self._reading_footer = [threading.Lock() for _ in range(_FOOTER_LOCKS)]
@@ -89,7 +92,8 @@ class Parquet(TableSource):
         metadata, numbers = footer.cut(stream, group.place[0], stored)
         chunks = [*map(metadata.row_group(0).column, map(numbers.get, stored))]
         pace.expect(group.rows, sum(chunk.total_uncompressed_size for chunk in chunks))
-        if sum(chunk.total_compressed_size for chunk in chunks) <= min(_WHOLE_GROUP_BYTES, self._memory // 2):
+        size = sum(chunk.total_compressed_size for chunk in chunks)
+        if size <= min(_WHOLE_GROUP_BYTES, self._memory // 2):
             stream.expect(map(_extent, chunks))
             buffer_size = 0
         else:
@@ -98,12 +102,21 @@ class Parquet(TableSource):
             )
             stream.follow(map(_extent, chunks), max(self._memory // 4 // len(chunks), buffer_size))
 
+        turn: contextlib.AbstractContextManager[Any] = contextlib.nullcontext()
+        if not buffer_size and size <= len(chunks) * _SMALL_CHUNK_BYTES:
+            stream.await_expected()
+            turn = self._turn
+
         def read(columns: list[int], unit: str) -> Iterator[Any]:
             options = {"metadata": metadata, "buffer_size": buffer_size, "coerce_int96_timestamp_unit": unit}
-            reader = _open(stream, **options).reader
-            for batch in reader.iter_batches(pace.rows, [0], [*map(numbers.get, columns)], use_threads=False):
+            with turn:
+                reader = _open(stream, **options).reader
+                batches = reader.iter_batches(pace.rows, [0], [*map(numbers.get, columns)], use_threads=False)
+                batch = next(batches, None)
+            while batch is not None:
                 yield batch
                 reader.set_batch_size(pace.rows)
+                batch = next(batches, None)
 
         old_times = {at for at, chunk in zip(stored, chunks, strict=True) if chunk.physical_type == "INT96"}
         int96 = frozenset(

@@ -149,6 +149,10 @@ class Stream(io.RawIOBase):
             start, end = self._widened(start, end)
             self.file.prefetch(start, end - start)
 
+    def await_expected(self) -> None:
+        for start, end in self._spans:
+            self.at(start, end - start)
+
     def follow(self, ranges: Iterable[tuple[int, int]], step: int) -> None:
         """These will each be read from start to end, by turns. One or two steps of each are kept coming."""
         self._followed, self._step = sorted([start, end, start] for start, end in ranges), step
