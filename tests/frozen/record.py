@@ -87,6 +87,7 @@ def record_database(stage, into):
     for pool in pools.values():
         # Until it asks for a second element, it has acknowledged nothing.
         stage.feedline("read", *pool["flags"], "--step-time", 600, "--keep-alive", 1).lines(1)
+    stage.feedline("read", "--dataset", next(iter(POOLS)), "--format", "digest", "--step-time", 600).lines(1)
 
     with contextlib.closing(sqlite3.connect(stage.database)) as database:
         tables = [name for (name,) in database.execute("SELECT name FROM sqlite_master WHERE type = 'table'")]

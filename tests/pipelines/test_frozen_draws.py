@@ -239,3 +239,13 @@ def test_group_by_length(run, tmp_path, seed, epoch, expected):
     group = {"op": "group_by_length", "field": "text", "group": 2, "window": 19}
     samples = run({"type": "lines", "files": "a.txt"}, group, seed=seed, epoch=epoch)
     assert " ".join(str(int(sample["text"][:2])) for sample in samples) == expected
+
+
+def test_whole_sequences_that_are_traded_between_rows(run, tmp_path):
+    lengths = [17 + number * 7 % 16 for number in range(40)]  # a quarter to a half of a row
+    (tmp_path / "a.jsonl").write_text("".join(f'{{"id": {[i] * n}}}\n' for i, n in enumerate(lengths, 1)))
+    source = {"type": "jsonl", "files": "a.jsonl", "fields": {"id": {"dtype": "int32", "shape": [-1]}}}
+    rows = run(source, {"op": "pack", "field": "id", "length": 64, "whole": True})
+    assert ", ".join(" ".join(map(str, filter(None, dict.fromkeys(row["id"].tolist())))) for row in rows) == (
+        "2 11 33, 3 3...3 35, 6 31 36"
+    )
