@@ -246,6 +246,8 @@ def test_whole_sequences_that_are_traded_between_rows(run, tmp_path):
     (tmp_path / "a.jsonl").write_text("".join(f'{{"id": {[i] * n}}}\n' for i, n in enumerate(lengths, 1)))
     source = {"type": "jsonl", "files": "a.jsonl", "fields": {"id": {"dtype": "int32", "shape": [-1]}}}
     rows = run(source, {"op": "pack", "field": "id", "length": 64, "whole": True})
-    assert ", ".join(" ".join(map(str, filter(None, dict.fromkeys(row["id"].tolist())))) for row in rows) == (
-        "2 11 33, 3 3...3 35, 6 31 36"
+    members = (" ".join(str(it) for it in dict.fromkeys(row["id"].tolist()) if it) for row in rows)
+    assert ", ".join(members) == (
+        "2 11 33, 3 37, 5 39, 8 9 15, 10 28, 12 14, 16 17 29, 18 22 38, 7 19, "
+        "21 32, 13 25 40, 26 30, 1 4 27, 20 24 34, 23 35, 6 31 36"
     )
