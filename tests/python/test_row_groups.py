@@ -4,6 +4,7 @@ import contextlib
 import io
 import re
 import threading
+import time
 from pathlib import Path
 
 import feedline as fl
@@ -58,6 +59,21 @@ def test_a_table_or_a_group_ten_times_the_cache(cluster, shared_cluster):
         assert ids == ids_of(shared_cluster, dataset)
     assert sorted(ids) == [number for number in range(100_000) if number % 999 != 5]
     assert MIB < max(sizes) <= 2.25 * MIB and "without caching" not in worker.log
+
+
+def test_a_shuffle_by_shards_maps_new_groups_in_place_of_old_ones(cluster):
+    cluster.dispatcher()
+    cache = cluster.folder / "cache"
+    worker = cluster.python_worker("--threads", 1, "--cache-dir", cache, "--memory", "32M")
+    (process,) = children_of(worker.pid)
+    dataset, seen = write(cluster.folder / "table", 100_000, 5000).shuffle(shards=2), []
+
+    def note_mappings():
+        time.sleep(0.03)
+        seen.append(set(re.findall(rf"{cache}/\S+", Path(f"/proc/{process}/maps").read_text())))
+
+    ids_of(cluster, dataset, note_mappings, prefetch="1M")
+    assert max(map(len, seen)) <= 4 < len(set().union(*seen))
 
 
 def test_no_cache_is_needed(cluster, shared_cluster):

@@ -1,10 +1,12 @@
 #include "worker/storage/derived.h"
 
+#include "common/base/clock.h"
 #include "common/base/io.h"
 #include "worker/storage/cache/entry.h"
 #include "worker/storage/file_internal.h"
 
 #define UNCACHED_BYTES (256 * MIB)
+enum { UNUSED_AFTER_MS = 50 };
 
 struct derivation {
     struct storage *storage;
@@ -101,9 +103,16 @@ static feedline_status open_entry(struct lru_entry *entry, void *context, feedli
         cache_warn(storage->cache, error);
         return make_in_memory(derivation, derived, error);
     }
-    if (derivation->request->is_read_at_random)
-        descriptor_map_within(&derived->descriptor, derived->descriptor.size, &storage->mapped);
     return FEEDLINE_OK;
+}
+
+static void drop_unused_mappings(struct storage *storage)
+{
+    uint64_t now_ms = clock_ms(), swept_ms = storage->derived.swept_ms;
+    /* What is only in memory would have to be made again. */
+    if (now_ms >= swept_ms + UNUSED_AFTER_MS && !storage->derived.uncached_bytes &&
+        atomic_compare_exchange_strong(&storage->derived.swept_ms, &swept_ms, now_ms))
+        lru_drop_stale(storage->descriptors);
 }
 
 feedline_status derived_take(struct storage *storage, const struct derived_request *request,
@@ -116,7 +125,11 @@ feedline_status derived_take(struct storage *storage, const struct derived_reque
     struct lru_entry *entry;
     TRY(lru_take(storage->descriptors, derivation.key, &kind, &derivation, &entry, error));
     *derived = (struct derived *)entry;
-    cache_note_use(&(*derived)->descriptor);
+    struct descriptor *descriptor = &(*derived)->descriptor;
+    cache_note_use(descriptor);
+    if (request->is_read_at_random && !descriptor->mapping &&
+        !descriptor_map_within(descriptor, descriptor->size, &storage->mapped) && request->displaces)
+        drop_unused_mappings(storage);
     return FEEDLINE_OK;
 }
 

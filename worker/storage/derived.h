@@ -14,6 +14,7 @@ struct derived_request {
     void *context;
     bool stands_in;         /* for all that `make` reads, which is then not cached as well */
     bool is_read_at_random; /* so it is worth mapping, as far as the worker's memory allows */
+    bool displaces;         /* the mappings that have fallen out of use */
 };
 
 struct derived {

@@ -29,7 +29,8 @@ struct storage {
     struct mapping_budget mapped;
     struct {
         _Atomic uint64_t uncached_bytes;
-        atomic_bool is_uncached; /* the cache has refused the latest */
+        atomic_bool is_uncached;   /* the cache has refused the latest */
+        _Atomic uint64_t swept_ms; /* when mappings last had to make room */
     } derived;
 };
 

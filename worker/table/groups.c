@@ -114,6 +114,7 @@ feedline_status groups_take(struct row_groups *groups, const struct group_share 
     request.context = &(struct share_order){.groups = groups, .share = share, .is_shuffled = is_shuffled};
     request.stands_in = groups->band.streams && share_is_whole(share, groups->items[share->shard].rows);
     request.is_read_at_random = is_shuffled;
+    request.displaces = groups->moves_on;
     TRY(derived_take(groups->listing->storage, &request, entry, error));
     measure(groups, share->shard, *entry);
     return FEEDLINE_OK;

@@ -21,6 +21,7 @@ struct row_groups {
     const struct row_group *items;
     atomic_bool *is_measured; /* for each */
     uint64_t sharers;         /* how many sources and bands may be using the cache at once */
+    bool moves_on;            /* as in `table_options` */
 
     _Atomic uint64_t row_bytes; /* an estimate, or 0 */
     pthread_mutex_t lock;

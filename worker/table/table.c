@@ -73,6 +73,7 @@ static feedline_status choose_fields(struct table *table, const struct table_opt
                                               .listing = options->listing,
                                               .key = key,
                                               .sharers = options->sharers * table->num_bands,
+                                              .moves_on = options->moves_on,
                                               .may_pause = i < most_paused,
                                               .lock = PTHREAD_MUTEX_INITIALIZER};
         TRY(open_band(&table->bands[i], options->fields + first, &table->arena, error));

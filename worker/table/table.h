@@ -15,6 +15,7 @@ struct table_options {
     const struct declared_field *fields; /* those to decode */
     size_t num_fields;
     uint64_t sharers; /* how many sources the pipeline has */
+    bool moves_on;    /* its order is done with some groups before it comes to others */
 };
 
 struct table;

@@ -25,7 +25,8 @@ static feedline_status open_table(struct plan *plan, struct source_part *part, f
                                     .listing = &part->listing,
                                     .fields = used.items,
                                     .num_fields = used.count,
-                                    .sharers = plan->num_parts};
+                                    .sharers = plan->num_parts,
+                                    .moves_on = part->rule.shards != 0};
     return table_create(&options, &part->table, error);
 }
 

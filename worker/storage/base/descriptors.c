@@ -46,10 +46,10 @@ bool descriptor_map(struct descriptor *descriptor, size_t size, _Atomic uint64_t
     return true;
 }
 
-void descriptor_map_within(struct descriptor *descriptor, size_t size, struct mapping_budget *budget)
+bool descriptor_map_within(struct descriptor *descriptor, size_t size, struct mapping_budget *budget)
 {
-    if (budget->used + mapping_weight(size) <= budget->most)
-        descriptor_map(descriptor, size, &budget->used);
+    return budget->used + mapping_weight(size) <= budget->most &&
+           descriptor_map(descriptor, size, &budget->used);
 }
 
 void descriptor_close(struct lru_entry *entry)

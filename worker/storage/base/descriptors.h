@@ -48,7 +48,7 @@ static inline void descriptor_give_back(struct descriptor **descriptor)
  */
 bool descriptor_map(struct descriptor *descriptor, size_t size, _Atomic uint64_t *total);
 /* The same, if the budget has room. */
-void descriptor_map_within(struct descriptor *descriptor, size_t size, struct mapping_budget *budget);
+bool descriptor_map_within(struct descriptor *descriptor, size_t size, struct mapping_budget *budget);
 /* For an entry's `clear`. */
 void descriptor_close(struct lru_entry *entry);
 
