@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from feedline._values._packing import unpack
 from feedline._values._samples import as_original
-from feedline.worker._values import flatten
+from feedline.worker._flatten import flatten
 from PIL import Image
 
 

@@ -19,12 +19,12 @@ import pyarrow as pa
 from .._errors import BadRecordError, Error, InvalidError
 from .._library import core
 from . import _table_files, _table_values
+from ._flatten import conform
 from ._step import Declaration, Table, field_type
 from ._table_columns import JSON, Column, Columns, Leaf, dtype_of, leaves_of, time_family
 from ._table_files import Stream
 from ._table_json import json_texts
 from ._table_values import Converted
-from ._values import conform
 
 _FOOTER_THREADS = 16  # they mostly wait for storage
 _FOOTER_COLUMNS = 8192  # of all those threads' files, since a wide file's footer takes much memory

@@ -14,10 +14,10 @@ from .._user_code._exceptions import type_names
 from .._values import _kinds, _samples
 from .._values._structure import rebuild
 from . import _torchvision
+from ._flatten import conform, flatten, numbers_to_array
 from ._instance import Compute, Instance
 from ._permissions import Permissions
 from ._step import Declaration, Operator, Sample, Source, Values, field_type
-from ._values import conform, flatten, numbers_to_array
 
 
 class _UserStep:
