@@ -7,12 +7,11 @@ import os
 import platform
 import re
 import shutil
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
-from notices import write_notices
+from notices import run, write_notices
 
 CONDA = Path(sys.prefix)
 GLIBC_MINOR = 28
@@ -21,10 +20,6 @@ TAG = f"cp310-abi3-manylinux_2_{GLIBC_MINOR}_{platform.machine()}"
 # The worker looks for these beside itself, by these names.
 OPENED = ["libavif.so.16", "libcurl.so.4", "libmpg123.so.0", "libsndfile.so.1", "libtiff.so.6"]
 NOT_BUNDLED = re.compile(r"ld-linux|libfeedline|lib(c|dl|gcc_s|m|pthread|resolv|rt|stdc\+\+|util)\.so")
-
-
-def run(*command: str | Path) -> str:
-    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
 def private_name(library: str) -> str:

@@ -27,7 +27,7 @@ class Work(NamedTuple):
     notices: list[Path]
 
 
-def output_of(*command: str | Path) -> str:
+def run(*command: str | Path) -> str:
     return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout.strip()
 
 
@@ -51,18 +51,16 @@ def from_debian() -> Iterator[Work]:
     ]:
         notices = [Path("/usr/share/doc", package, "copyright")]
         notices += [COMMON_LICENCES / text for text in texts]
-        version = output_of("dpkg-query", "--show", "--showformat", "${Version}", package)
+        version = run("dpkg-query", "--show", "--showformat", "${Version}", package)
         yield Work(package, version, licence, page, notices)
 
 
 def from_cargo() -> Iterator[Work]:
     """The crates in the tokenizer module, and Rust's standard library."""
     cargo = "--locked", "--manifest-path", TOKENIZER
-    tree = output_of("cargo", "tree", *cargo, "--edges", "normal,no-proc-macro", "--prefix", "none")
+    tree = run("cargo", "tree", *cargo, "--edges", "normal,no-proc-macro", "--prefix", "none")
     linked = set(re.findall(r"^(\S+) v(\S+)", tree, re.MULTILINE))
-    metadata = output_of(
-        "cargo", "metadata", *cargo, "--format-version", "1", "--filter-platform", "host-tuple"
-    )
+    metadata = run("cargo", "metadata", *cargo, "--format-version", "1", "--filter-platform", "host-tuple")
     for crate in json.loads(metadata)["packages"]:
         if crate["source"] and (crate["name"], crate["version"]) in linked:
             files = Path(crate["manifest_path"]).parent.iterdir()
@@ -71,8 +69,8 @@ def from_cargo() -> Iterator[Work]:
                 notices = [APACHE]
             origin = ", ".join([crate["repository"] or "", *crate["authors"]])
             yield Work(crate["name"], crate["version"], crate["license"], origin, notices)
-    notices = list(Path(output_of("rustc", "--print", "sysroot")).glob("share/doc/rust*/COPYRIGHT-library*"))
-    version = output_of("rustc", "--version").split()[1]
+    notices = list(Path(run("rustc", "--print", "sysroot")).glob("share/doc/rust*/COPYRIGHT-library*"))
+    version = run("rustc", "--version").split()[1]
     yield Work("rust", version, "MIT OR Apache-2.0", "https://www.rust-lang.org", notices or [APACHE])
 
 

@@ -11,6 +11,7 @@ from pyarrow import types
 
 JSON = "json"
 _MOST_DIMENSIONS = 7
+_WAYS_OUT = "read it as text with `json`, or leave it out of `columns`"
 
 
 class Leaf(NamedTuple):
@@ -54,6 +55,14 @@ def is_list(kind: Any) -> bool:
     return isinstance(
         kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType | pa.ListViewType | pa.LargeListViewType
     )
+
+
+def is_text(kind: Any) -> bool:
+    return kind in (pa.string(), pa.large_string(), pa.string_view())
+
+
+def has_axes(kind: Any) -> bool:
+    return is_list(kind) or isinstance(kind, pa.FixedShapeTensorType)
 
 
 def map_as_list(kind: Any) -> Any:
@@ -137,7 +146,7 @@ def _item_type(kind: Any, time_unit: str | None) -> Any:
             if unit
             else kind
         )
-    if kind in (pa.string(), pa.large_string(), pa.string_view()):
+    if is_text(kind):
         return pa.large_string()
     if kind in (pa.binary(), pa.large_binary(), pa.binary_view()) or types.is_fixed_size_binary(kind):
         return pa.large_binary()
@@ -177,10 +186,7 @@ def column_of(name: str, leaf: Leaf, path: str, time_unit: str | None) -> Column
         column.type = str(kind)
     if not column.problem and (kind is None or len(leaf.shape) > _MOST_DIMENSIONS):
         column.shape = []
-        column.problem = (
-            f'column "{name}" is {column.origin}, which fits no tensor: '
-            "read it as text with `json`, or leave it out of `columns`"
-        )
+        column.problem = f'column "{name}" is {column.origin}, which fits no tensor: {_WAYS_OUT}'
     return column
 
 
@@ -189,9 +195,8 @@ def merge(name: str, column: Column, later: Column) -> None:
     kind = _common_type(column.type, later.type)
     shorter, longer = sorted([column, later], key=lambda it: len(it.shape))
     if kind is None or (len(shorter.shape) < len(longer.shape) and shorter.type != "null"):
-        column.problem = column.problem or (
-            f'column "{name}" is {column.origin}, but {later.origin}: '
-            "read it as text with `json`, or leave it out of `columns`"
+        column.problem = (
+            column.problem or f'column "{name}" is {column.origin}, but {later.origin}: {_WAYS_OUT}'
         )
         return
     shared = [a if a == b else -1 for a, b in zip(shorter.shape, longer.shape, strict=False)]

@@ -10,7 +10,7 @@ from typing import Any
 import pyarrow as pa
 from pyarrow import types
 
-from ._table_columns import is_list, time_family
+from ._table_columns import has_axes, is_text, time_family
 from ._table_values import decoded, open_lists
 
 _DIGITS = {"s": 0, "ms": 3, "us": 6, "ns": 9}
@@ -63,7 +63,7 @@ def _present_texts(array: Any) -> list[str]:
         return _strings(array.storage)
     array = decoded(array)
     kind = array.type
-    if is_list(kind) or isinstance(kind, pa.FixedShapeTensorType):
+    if has_axes(kind):
         dimensions, items = open_lists(array)
         texts = _texts(items)
         for lists in reversed(dimensions):
@@ -75,7 +75,7 @@ def _present_texts(array: Any) -> list[str]:
             [f"{name}:{text}" for text in _texts(it)] for name, it in zip(names, array.flatten(), strict=True)
         ]
         return ["{" + ",".join(member[row] for member in members) + "}" for row in range(len(array))]
-    if kind in (pa.string(), pa.large_string(), pa.string_view()):
+    if is_text(kind):
         return [*map(_dump, _strings(array))]
     if time_family(kind):
         return _times(array)

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import types
 
-from ._table_columns import dtype_of, is_list, map_as_list, tensor_shape, time_family
+from ._table_columns import dtype_of, has_axes, is_list, map_as_list, tensor_shape, time_family
 
 _NANOSECONDS = {"day": 86400 * 10**9, "s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
 _INT64 = np.iinfo(np.int64)
@@ -51,16 +51,10 @@ def decoded(array: Any) -> Any:
             rows = np.arange(array.offset, array.offset + len(array))
             array = _without_views(array.values).take(np.searchsorted(array.run_ends, rows, side="right"))
         elif types.is_map(kind):
+            as_list = map_as_list(kind)
+            entries = pa.StructArray.from_arrays(array.values.flatten(), fields=list(as_list.value_type))
             array = pa.Array.from_buffers(
-                map_as_list(kind),
-                len(array),
-                array.buffers()[:2],
-                offset=array.offset,
-                children=[
-                    pa.StructArray.from_arrays(
-                        array.values.flatten(), fields=list(map_as_list(kind).value_type)
-                    )
-                ],
+                as_list, len(array), array.buffers()[:2], offset=array.offset, children=[entries]
             )
         else:
             break
@@ -103,7 +97,7 @@ def take_apart(array: Any, members: list[str], rank: int) -> tuple[list[Lists], 
             array, members = _compute().struct_field(array, [at]), members[1:]
         elif len(dimensions) >= rank:
             return dimensions, pa.nulls(len(array))
-        elif is_list(array.type) or isinstance(array.type, pa.FixedShapeTensorType):
+        elif has_axes(array.type):
             opened, array = open_lists(array)
             dimensions += opened
         else:
