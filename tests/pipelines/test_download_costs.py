@@ -109,6 +109,14 @@ def test_small_records_are_not_worth_a_request_each_to_index(run, store):
     assert len(store.downloads) < 20
 
 
+@pytest.mark.parametrize(("kind", "pack"), [("tar", archive), ("tfrecord", frames)])
+@pytest.mark.parametrize(("large", "small", "times"), [(3 * MIB, 5000, 1), (80_000, 100, 50)])
+def test_nor_are_many_small_records_among_a_few_large(run, store, kind, pack, large, small, times):
+    content = pack(([bytes(large)] + [b"x" * 400] * small) * times)
+    assert len(run({"type": kind, "files": [store.put("f", content)]}, cache=3 * MIB, stop=1)) == 1
+    assert len(store.downloads) < 1000
+
+
 def test_a_large_file_is_downloaded_once_through_a_small_cache(run, store):
     content = noise(8 * CHUNK)
     assert contents(run(files(store.put("f", content)), cache=5 * MIB)) == [content]

@@ -6,6 +6,8 @@
 enum {
     MOST_CHAINS = 64,
     FRAMES_FOR_A_CHAIN = 32, /* finding its first header wastes about one */
+    MOST_FRAMES_IN_A_CHAIN = 4 * FRAMES_FOR_A_CHAIN,
+    MOST_FRAMES_FOR_A_SKIP = 8, /* on average, in as many bytes as are worth one request */
     FRAMES_TO_JUDGE_BY = 8,
     FIRST_SEARCH_BYTES = 8 * KIB,
     MOST_SEARCH_BYTES = 512 * KIB,
@@ -16,11 +18,24 @@ struct chain {
     uint64_t at, end;
     uint64_t read_until;
     bool is_at_header; /* else it searches from `at` */
+    struct frame_tally seen;
 };
+
+static void count_frame(struct frame_tally *tally, uint64_t size, uint64_t least_skip)
+{
+    tally->frames++;
+    tally->bytes += size;
+    tally->skippable_bytes += size >= least_skip ? size : 0;
+}
 
 static uint64_t mean_frame(const struct skim *skim)
 {
     return skim->seen.bytes / MAX(skim->seen.frames, 1);
+}
+
+static bool has_too_many_frames(const struct skim *skim, const feedline_file *file, uint64_t offset)
+{
+    return mean_frame(skim) < file_least_skip(file, offset) / MOST_FRAMES_FOR_A_SKIP;
 }
 
 static struct chain chain_from(const struct skim *skim, uint64_t offset, uint64_t length)
@@ -55,9 +70,9 @@ static bool follow(struct skim *skim, struct chain *chain, struct skimmed_range 
         chain->is_at_header = size && size <= file_size(file) - chain->at;
         if (chain->is_at_header) {
             has_header = true;
-            skim->seen.frames++;
-            skim->seen.bytes += size;
-            skim->seen.skippable_bytes += size >= file_least_skip(file, chain->at) ? size : 0;
+            uint64_t least_skip = file_least_skip(file, chain->at);
+            count_frame(&skim->seen, size, least_skip);
+            count_frame(&chain->seen, size, least_skip);
         }
         chain->at += chain->is_at_header ? size : format->alignment;
     }
@@ -126,8 +141,18 @@ static feedline_status follow_many(struct skim *skim, feedline_file *file, uint6
     for (size_t i = 0; i < count; i++)
         chains[i] = chain_from(skim, offset + i * length, length);
     feedline_status status = FEEDLINE_OK;
-    while (status == FEEDLINE_OK)
+    while (status == FEEDLINE_OK) {
+        if (has_too_many_frames(skim, file, offset))
+            return FEEDLINE_OK;
+        /* Where the frames are far smaller than was thought, the stretch ends, and they are judged anew. */
+        for (const struct chain *chain = chains; chain < chains + count; chain++)
+            if (chain->seen.frames > MOST_FRAMES_IN_A_CHAIN) {
+                skim->seen = chain->seen;
+                skim->end = chain->at;
+                return FEEDLINE_OK;
+            }
         status = advance(skim, chains, count, file, error);
+    }
     for (size_t i = 0; i < count; i++)
         skim->end = MAX(skim->end, chains[i].at);
     return status == FEEDLINE_END ? FEEDLINE_OK : status;
@@ -139,7 +164,8 @@ static feedline_status skim_stretch(struct skim *skim, feedline_file *file, uint
     skim->ranges.count = 0;
     arena_reset(&skim->arena);
     TRY((skim->seen.frames < FRAMES_TO_JUDGE_BY ? follow_one : follow_many)(skim, file, offset, error));
-    skim->has_given_up = skim->seen.skippable_bytes <= skim->seen.bytes / 2;
+    skim->has_given_up =
+        skim->seen.skippable_bytes <= skim->seen.bytes / 2 || has_too_many_frames(skim, file, offset);
     if (skim->ranges.count)
         qsort(skim->ranges.items, skim->ranges.count, sizeof *skim->ranges.items, compare_ranges);
     return FEEDLINE_OK;
