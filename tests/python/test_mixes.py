@@ -262,6 +262,18 @@ def test_stats_say_what_each_part_has_given(corpus):
     }
 
 
+def test_the_records_of_a_packed_row_that_is_skipped_still_count_as_given(corpus):
+    def refuse_some(row):
+        if row["ids"].sum() % 2:
+            raise ValueError("odd")
+        return row
+
+    packed = documents(corpus, 500, web=1, code=1).pack("ids", 64).map(refuse_some)
+    with fl.Loader(packed.on_error("skip", exceptions=ValueError), workers=0) as loader:
+        assert list(loader) and loader.stats().skipped
+    assert sum(part.samples for part in loader.stats().parts.values()) == 500
+
+
 @pytest.mark.parametrize("by", [None, "ids"])
 def test_packing_shares_of_records_says_once_what_the_tokens_come_to(corpus, caplog, by):
     with fl.Loader(documents(corpus, 2500, by, web=1, code=1).pack("ids", 64), workers=0) as loader:

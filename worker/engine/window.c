@@ -109,8 +109,10 @@ feedline_status window_finish_sample(struct runner *runner, const struct planned
 /* Whether each of the samples that the step emits will be a row. */
 static bool settles_rows(const struct plan *plan, const struct planned_step *step)
 {
+    /* A mix's records are shared among the rows, so it must know which of them are skipped. */
+    bool awaits_skips = plan->facts.mixed && plan->skips_bad_records;
     while (++step != steps_end(&plan->steps))
-        if (step->window || step->changes_count)
+        if (step->window || step->changes_count || awaits_skips)
             return false;
     return true;
 }
