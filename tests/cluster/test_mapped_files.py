@@ -1,6 +1,7 @@
 """A local file that is read again and again is mapped, if the worker's memory allows."""
 
 import os
+import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -29,6 +30,9 @@ def test_later_epochs_give_the_same_bytes(cluster, rows, memory):
 
 def test_a_file_that_shrinks_under_its_mapping_is_an_error(cluster, rows):
     path, work = rows
+    kind = subprocess.check_output(["stat", "--file-system", "--format=%T", path], text=True).strip()
+    if kind not in ("ext2/ext3", "xfs", "btrfs", "tmpfs", "overlayfs"):
+        pytest.skip(f"files on {kind} may not be mapped")
     worker = cluster.worker()
     reader = cluster.reader(work, "--format", "digest", "--epochs", 10**6)
     reader.lines(40 * 8)

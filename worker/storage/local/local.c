@@ -2,7 +2,9 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <linux/magic.h>
 #include <stdio.h>
+#include <sys/vfs.h>
 
 #include "common/base/io.h"
 #include "common/base/random.h"
@@ -191,20 +193,32 @@ static feedline_status copy_mapped(void *context, feedline_error *error)
     return FEEDLINE_OK;
 }
 
+/* On a network's file system, a page fault would be a wait that nothing notices. */
+static bool may_be_far(const struct descriptor *descriptor)
+{
+    struct statfs system;
+    return descriptor->always_waits &&
+           (fstatfs(descriptor->fd, &system) != 0 ||
+            (system.f_type != TMPFS_MAGIC && system.f_type != OVERLAYFS_SUPER_MAGIC));
+}
+
 /* Copying from a mapping is nearly twice as fast as read(2), but the first time it is slower. So a file is
  * mapped only once it has been read more often than indexing and one epoch take. No read into a block is
  * indexing. A failure is left for the plain read to explain. */
 static bool read_mapped(struct local *local, const struct stored_file *file, struct descriptor *descriptor,
                         uint64_t offset, struct mapped_copy copy)
 {
-    if (copy.size < LEAST_MAPPED_READ_BYTES || copy.size > MOST_MAPPED_READ_BYTES || descriptor->always_waits)
+    if (copy.size < LEAST_MAPPED_READ_BYTES || copy.size > MOST_MAPPED_READ_BYTES)
         return false;
     uint64_t size = file->info.size, passes = copy.into == cold_destination ? 1 : PASSES_BEFORE_MAPPING;
     /* A quarter of the budget is left, so that these and full blocks stay within twice the worker's memory.
      */
     if (!descriptor->mapping && (descriptor->large_reads += copy.size) / passes > size &&
-        local->mapped->used + size <= local->mapped->most / 4 * 3)
-        descriptor_map(descriptor, size, &local->mapped->used);
+        local->mapped->used + size <= local->mapped->most / 4 * 3) {
+        descriptor->large_reads = 0; /* so that it asks only once a pass */
+        if (!may_be_far(descriptor))
+            descriptor_map(descriptor, size, &local->mapped->used);
+    }
     const char *mapping = descriptor->mapping;
     if (!mapping)
         return false;
