@@ -1,15 +1,14 @@
 #include "worker/storage/cache/small_entries.h"
 
 #include <fcntl.h>
-#include <linux/magic.h>
 #include <sys/file.h>
 #include <sys/uio.h>
-#include <sys/vfs.h>
 
 #include "common/base/clock.h"
 #include "common/base/io.h"
 #include "common/base/thread.h"
 #include "worker/storage/cache/entry.h"
+#include "worker/storage/local/file_system.h"
 
 #define MOST_FILE_BYTES (32 * GIB) /* which a slot's 32 bits reach */
 
@@ -20,7 +19,6 @@ enum {
     PLACE_UNIT = 16,
     EXTENT_BYTES = 256 * KIB, /* a worker claims this much at a time */
     LEAST_EXTENTS = 4,
-    ZFS_MAGIC = 0x2FC12FC1,
 };
 
 struct small_slot {
@@ -47,16 +45,8 @@ static char *file_path(const struct cache *cache)
 /* On a network, a file that several hosts change would take a round trip for each read. */
 static bool is_local(const char *folder)
 {
-    static const uint32_t kinds[] = {EXT4_SUPER_MAGIC, XFS_SUPER_MAGIC, BTRFS_SUPER_MAGIC,
-                                     F2FS_SUPER_MAGIC, TMPFS_MAGIC,     OVERLAYFS_SUPER_MAGIC,
-                                     ZFS_MAGIC};
     struct statfs system;
-    if (statfs(folder, &system) != 0)
-        return false;
-    for (size_t i = 0; i < COUNT_OF(kinds); i++)
-        if ((uint32_t)system.f_type == kinds[i])
-            return true;
-    return false;
+    return statfs(folder, &system) == 0 && file_system_is_local(&system);
 }
 
 /* A failure is kept too, as a descriptor of -1, so that it is not tried again for each entry. */

@@ -2,9 +2,7 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
-#include <linux/magic.h>
 #include <stdio.h>
-#include <sys/vfs.h>
 
 #include "common/base/io.h"
 #include "common/base/random.h"
@@ -12,6 +10,7 @@
 #include "worker/storage/base/mapped_read.h"
 #include "worker/storage/base/retry.h"
 #include "worker/storage/local/cold_copy.h"
+#include "worker/storage/local/file_system.h"
 
 enum { MOST_TRIES = 6, VERSION_BYTES = 32 };
 
@@ -198,8 +197,7 @@ static bool may_be_far(const struct descriptor *descriptor)
 {
     struct statfs system;
     return descriptor->always_waits &&
-           (fstatfs(descriptor->fd, &system) != 0 ||
-            (system.f_type != TMPFS_MAGIC && system.f_type != OVERLAYFS_SUPER_MAGIC));
+           !(fstatfs(descriptor->fd, &system) == 0 && file_system_is_local(&system));
 }
 
 /* Copying from a mapping is nearly twice as fast as read(2), but the first time it is slower. So a file is
