@@ -65,8 +65,10 @@ class Slow:
         return 1000
 
     def __getitem__(self, i):
-        # Before the journal, a dry run may read this far ahead, and would keep its threads for good.
-        while i == 900 and os.path.exists("out/feedline-journal") and not os.path.exists("go on"):
+        # The dry run may read this far ahead, even once the journal is there, and must not keep the thread.
+        if i == 0 and os.path.exists("out/feedline-journal"):
+            open("writing", "w").close()
+        while i == 900 and os.path.exists("writing") and not os.path.exists("go on"):
             time.sleep(0.01)
         return {"id": i}
 
