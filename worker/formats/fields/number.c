@@ -202,9 +202,9 @@ feedline_status number_parse(const char *start, size_t size, enum number_style s
         long double value;
         if (parse_word(text, dtype, &value))
             return number_store(value, dtype, item, error);
-        const char *remedy = dtype == FEEDLINE_BOOL ? "write true or false, or 1 or 0" : NULL;
-        return refuse(text, "does not parse as", dtype, remedy ? remedy : remedy_for_spelling(text, style),
-                      error);
+        const char *remedy =
+            dtype == FEEDLINE_BOOL ? "write true or false, or 1 or 0" : remedy_for_spelling(text, style);
+        return refuse(text, "does not parse as", dtype, remedy, error);
     }
     if (!dtype_is_float(dtype))
         return parse_integer(number, text, dtype, item, error);

@@ -37,10 +37,14 @@ static uint32_t checksum_at(const uint8_t *bytes)
     return checksum;
 }
 
+static bool header_is_sound(const uint8_t *header)
+{
+    return tfrecord_checksum(header, sizeof(uint64_t)) == checksum_at(header + sizeof(uint64_t));
+}
+
 bool tfrecord_begins_soundly(const uint8_t *bytes, size_t size)
 {
-    return size >= TFRECORD_HEADER_BYTES &&
-           checksum_at(bytes + sizeof(uint64_t)) == tfrecord_checksum(bytes, sizeof(uint64_t));
+    return size >= TFRECORD_HEADER_BYTES && header_is_sound(bytes);
 }
 
 static uint64_t length_at(const uint8_t *header)
@@ -48,11 +52,6 @@ static uint64_t length_at(const uint8_t *header)
     uint64_t length;
     memcpy(&length, header, sizeof length);
     return length;
-}
-
-static bool header_is_sound(const uint8_t *header)
-{
-    return tfrecord_checksum(header, sizeof(uint64_t)) == checksum_at(header + sizeof(uint64_t));
 }
 
 /* Whether a whole frame begins here, `room` bytes (no fewer than an empty frame's) before the file's end. */
