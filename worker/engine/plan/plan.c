@@ -11,7 +11,6 @@
 #include "worker/engine/plan/pinned.h"
 #include "worker/engine/plan/plan_columns.h"
 #include "worker/engine/plan/plan_steps.h"
-#include "worker/storage/identity.h"
 #include "worker/table/table.h"
 
 /* More are taken to be a file for each record, which taking its identity would read twice. */

@@ -93,12 +93,12 @@ static feedline_status add_step(struct plan *plan, json_t *settings, uint64_t pl
     plan->reads_parts |= setup.reads_parts;
     if (step.window ? !step.type->apply_window : !step.type->apply)
         return FAIL(error, FEEDLINE_FAILED, "the operator lacks the kind of `apply` that it asked for");
-    if (step.window && plan->pipeline.stream)
-        return FAIL(error, FEEDLINE_INVALID, STREAM_HAS_NO_WINDOWS);
-    if (step.window && steps != &plan->steps)
-        return FAIL(error, FEEDLINE_INVALID, "an operator with a window goes after the mix, not inside it");
     if (!step.window)
         return FEEDLINE_OK;
+    if (plan->pipeline.stream)
+        return FAIL(error, FEEDLINE_INVALID, STREAM_HAS_NO_WINDOWS);
+    if (steps != &plan->steps)
+        return FAIL(error, FEEDLINE_INVALID, "an operator with a window goes after the mix, not inside it");
     plan->facts.has_windows = true;
     note_if_ignored(plan, &step, setup.place);
     return widen_window(plan, step.window, error);

@@ -1,7 +1,4 @@
 #include "worker/engine/records/record_reader.h"
-#include "worker/storage/file.h"
-#include "worker/storage/identity.h"
-#include "worker/storage/shard.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -9,6 +6,7 @@
 #include "common/base/limits.h"
 #include "worker/engine/plan/plan_columns.h"
 #include "worker/engine/plan/plan_shards.h"
+#include "worker/storage/file.h"
 #include "worker/table/table.h"
 
 #define BUFFER_BYTES (256 * KIB)
