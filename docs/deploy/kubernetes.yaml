@@ -136,7 +136,7 @@ spec:
         - name: cache
           emptyDir: {sizeLimit: 20Gi}
 ---
-# One replica for each worker wanted. The metric must reach the external metrics API: see operations.md.
+# One replica for each worker wanted. The metric must reach the external metrics API: see cluster.md.
 apiVersion: autoscaling/v2
 kind: HorizontalPodAutoscaler
 metadata:

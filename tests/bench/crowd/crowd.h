@@ -7,7 +7,7 @@
 #include "common/rpc/rpc.h"
 
 /* Batches of photos: heavy and slow enough that each is a split of its own. */
-enum { BATCH = 64, SAMPLE_BYTES = 150000, SAMPLE_NS = 400000 };
+enum { SAMPLE_BYTES = 150000, SAMPLE_NS = 400000 };
 
 struct crowd {
     uint64_t workers, clients, jobs, past_jobs, rate;
