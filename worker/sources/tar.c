@@ -33,7 +33,7 @@ static const char *tar_scan_key(void *state)
 
 /* The span of all the members if they are neighbours, or else the largest of them. Those that are left unread
  * do not count. */
-static void find_span(const feedline_record *record, uint64_t *offset, uint64_t *size)
+static void tar_extent(void *state, const feedline_record *record, uint64_t *offset, uint64_t *size)
 {
     struct tar_sample members = tar_index_sample(record);
     struct tar_member member, largest = {0};
@@ -50,11 +50,6 @@ static void find_span(const feedline_record *record, uint64_t *offset, uint64_t 
     bool neighbours = start <= end && end - start <= MIN(wanted + LARGEST_GAP, LIMIT_RECORD_BYTES);
     *offset = neighbours ? start : largest.offset;
     *size = neighbours ? end - start : largest.size;
-}
-
-static void tar_extent(void *state, const feedline_record *record, uint64_t *offset, uint64_t *size)
-{
-    find_span(record, offset, size);
 }
 
 static feedline_status check_member(const struct tar_member *member, feedline_error *error)
@@ -110,7 +105,7 @@ static feedline_status tar_read(void *state, const feedline_record *record, feed
         return damaged_index(error);
     TRY(check_members(members, error));
     uint64_t start, size;
-    find_span(record, &start, &size);
+    tar_extent(state, record, &start, &size);
     const void *span;
     TRY(record_read(record, start, size, &span, error));
 

@@ -32,9 +32,7 @@ static char *resolve(const char *path, unsigned *links)
         return xstrdup(dirname(folder));
 
     AUTO(free_pointer) char *place = join(folder, name), *target = xcalloc(1, PATH_MAX + 1);
-    if (readlink(place, target, PATH_MAX) < 0)
-        return xstrdup(place);
-    if (++*links > MOST_LINKS)
+    if (readlink(place, target, PATH_MAX) < 0 || ++*links > MOST_LINKS)
         return xstrdup(place);
     AUTO(free_pointer) char *followed = target[0] == '/' ? xstrdup(target) : join(folder, target);
     return resolve(followed, links);
