@@ -62,16 +62,20 @@ static bool find_socket(const nng_sockaddr *source, const nng_sockaddr *destinat
 
 static bool is_loopback(const nng_sockaddr *end)
 {
-    return end->s_family == NNG_AF_INET
-               ? ntohl(end->s_in.sa_addr) >> 24 == IN_LOOPBACKNET
-               : memcmp(end->s_in6.sa_addr, &in6addr_loopback, sizeof in6addr_loopback) == 0;
+    if (end->s_family == NNG_AF_INET)
+        return ntohl(end->s_in.sa_addr) >> 24 == IN_LOOPBACKNET;
+    struct in6_addr address;
+    memcpy(&address, end->s_in6.sa_addr, sizeof address);
+    return IN6_IS_ADDR_LOOPBACK(&address) ||
+           (IN6_IS_ADDR_V4MAPPED(&address) && ntohl(address.s6_addr32[3]) >> 24 == IN_LOOPBACKNET);
 }
 
 static bool is_on_this_machine(const nng_sockaddr *peer, const nng_sockaddr *own)
 {
-    if (peer->s_family != NNG_AF_INET)
-        return memcmp(peer->s_in6.sa_addr, own->s_in6.sa_addr, sizeof own->s_in6.sa_addr) == 0;
-    return peer->s_in.sa_addr == own->s_in.sa_addr || is_loopback(peer);
+    return is_loopback(peer) ||
+           (peer->s_family == NNG_AF_INET
+                ? peer->s_in.sa_addr == own->s_in.sa_addr
+                : memcmp(peer->s_in6.sa_addr, own->s_in6.sa_addr, sizeof own->s_in6.sa_addr) == 0);
 }
 
 enum socket_owner socket_owner_of_peer(nng_stream *connection)

@@ -157,6 +157,16 @@ def test_a_job_uses_only_workers_that_have_all_its_tags(cluster):
     cluster.expect_timeout(counting(3), 'no worker has the tag "gpu"', "--worker-tag", "gpu")
 
 
+def test_an_ipv4_mapped_address_counts_as_loopback(cluster):
+    try:
+        socket.create_server(("::ffff:127.0.0.2", 0), family=socket.AF_INET6, dualstack_ipv6=True).close()
+    except (OSError, ValueError):
+        pytest.skip("this machine has no IPv6")
+    server = cluster.server("feedline-dispatcher", "--listen", "[::ffff:127.0.0.2]:0")
+    port = server.address.rpartition(":")[2]
+    assert "reno" in subprocess.check_output(["ss", "-ltni", f"sport = :{port}"], text=True)
+
+
 @pytest.mark.parametrize("host", ["localhost", "[::1]"])
 def test_host_names_and_ipv6(cluster, host):
     try:
