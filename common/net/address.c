@@ -83,12 +83,18 @@ feedline_status address_resolve(const struct address *address, struct address *n
     return FEEDLINE_OK;
 }
 
+bool address_ipv6_is_loopback(const uint8_t bytes[16])
+{
+    struct in6_addr ip;
+    memcpy(&ip, bytes, sizeof ip);
+    return IN6_IS_ADDR_LOOPBACK(&ip) || (IN6_IS_ADDR_V4MAPPED(&ip) && bytes[12] == IN_LOOPBACKNET);
+}
+
 static bool is_loopback(const struct sockaddr *socket)
 {
     if (socket->sa_family == AF_INET)
         return ntohl(((const struct sockaddr_in *)socket)->sin_addr.s_addr) >> 24 == IN_LOOPBACKNET;
-    const struct in6_addr *ip = &((const struct sockaddr_in6 *)socket)->sin6_addr;
-    return IN6_IS_ADDR_LOOPBACK(ip) || (IN6_IS_ADDR_V4MAPPED(ip) && ip->s6_addr[12] == IN_LOOPBACKNET);
+    return address_ipv6_is_loopback(((const struct sockaddr_in6 *)socket)->sin6_addr.s6_addr);
 }
 
 static bool is_wildcard(const struct sockaddr *socket)

@@ -21,6 +21,8 @@ bool address_is_number(const char *host);
 /* The host as a number: IPv4, if it has both kinds. */
 MUST_USE feedline_status address_resolve(const struct address *address, struct address *numeric,
                                          feedline_error *error);
+/* That includes IPv4's loopback, mapped. */
+bool address_ipv6_is_loopback(const uint8_t bytes[16]);
 /* Whether all that the host resolves to is loopback, or is the wildcard. */
 bool address_is_loopback(const struct address *address);
 bool address_is_wildcard(const struct address *address);

@@ -7,6 +7,7 @@
 #include <netinet/tcp.h>
 
 #include "common/base/io.h"
+#include "common/net/address.h"
 
 enum { MOST_CLOSED_IN_A_ROW = 4096 }; /* descriptors are dealt from the lowest, so none lies far beyond */
 
@@ -64,10 +65,7 @@ static bool is_loopback(const nng_sockaddr *end)
 {
     if (end->s_family == NNG_AF_INET)
         return ntohl(end->s_in.sa_addr) >> 24 == IN_LOOPBACKNET;
-    struct in6_addr address;
-    memcpy(&address, end->s_in6.sa_addr, sizeof address);
-    return IN6_IS_ADDR_LOOPBACK(&address) ||
-           (IN6_IS_ADDR_V4MAPPED(&address) && ntohl(address.s6_addr32[3]) >> 24 == IN_LOOPBACKNET);
+    return address_ipv6_is_loopback(end->s_in6.sa_addr);
 }
 
 static bool is_on_this_machine(const nng_sockaddr *peer, const nng_sockaddr *own)
