@@ -3,8 +3,6 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#define HUGE_BYTES ((size_t)64 << 20)
-
 struct arena_chunk {
     struct arena_chunk *older;
     size_t size;
@@ -95,7 +93,7 @@ static void add_chunk(struct arena *arena, size_t size)
 
 void *arena_alloc_chunk(struct arena *arena, size_t size)
 {
-    if (size >= HUGE_BYTES)
+    if (size >= ARENA_HUGE_BYTES)
         return push_chunk(&arena->huge, size)->bytes;
     size_t doubled = arena->chunks ? MIN(arena->chunks->size * 2, (size_t)4 << 20) : 512;
     add_chunk(arena, MAX(size + 16, doubled));

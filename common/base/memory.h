@@ -83,6 +83,8 @@ static inline int compare_u64(const void *left, const void *right)
 /* For AUTO, on any vector. */
 #define vec_cleanup free_pointer
 
+#define ARENA_HUGE_BYTES ((size_t)64 << 20)
+
 /* Many allocations that end together. Ready when zeroed. */
 struct arena {
     struct arena_chunk *chunks;

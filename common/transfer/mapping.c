@@ -32,7 +32,7 @@ static void end_mapping(struct mapping_table *table, size_t at, bool reusable)
 
 void mapping_table_add(struct mapping_table *table, uint64_t id, feedline_parcel *parcel)
 {
-    if (parcel->release == parcel->abandon) { /* so there is nothing to wait for */
+    if (parcel->is_single_use) {
         parcel->abandon(parcel);
         return;
     }

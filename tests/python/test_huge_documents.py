@@ -2,6 +2,8 @@
 
 import json
 import random
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import feedline as fl
 import numpy as np
@@ -62,4 +64,45 @@ def test_a_huge_document(cluster, kind, length, shuffle):
                 assert np.array_equal(batch["positions"], np.arange(length) * is_text)
     in_order = sorted if shuffle else list
     assert in_order(rows) == in_order(hash(row.tobytes()) for row in expected)
+    assert is_sanitized(worker) or peak_mib(worker) < 2 * 256
+
+
+def read_in_step(cluster, dataset, ranks, **options):
+    """Each rank waits for the others after each batch, as in training. Returns the hashes of their rows."""
+    step = threading.Barrier(ranks, timeout=120)
+
+    def read(rank):
+        rows = []
+        with fl.Loader(dataset, dispatcher=cluster.address, rank=rank, world_size=ranks, **options) as loader:
+            for batch in loader:
+                rows += [hash(row.tobytes()) for row in batch["text"]]
+                step.wait()
+        return rows
+
+    with ThreadPoolExecutor(ranks) as threads:
+        return [row for rows in threads.map(read, range(ranks)) for row in rows]
+
+
+@pytest.mark.parametrize(
+    ("copies", "filtered", "ranks"),
+    [
+        pytest.param(1, True, 4, id="filtered-for-ranks"),
+        pytest.param(3, False, 1, id="several", marks=pytest.mark.heavy),
+    ],
+)
+def test_huge_documents_are_not_held_twice(cluster, copies, filtered, ranks):
+    ids = write_document(cluster.folder / "a.jsonl", KINDS["non-Latin"])
+    for copy in range(1, copies):
+        (cluster.folder / f"{copy}.jsonl").hardlink_to(cluster.folder / "a.jsonl")
+    tokenizer = tiny.byte_level(cluster.folder / "tokenizer.json")
+    dataset = fl.jsonl(cluster.folder / "*.jsonl", {"text": "string"}).tokenize("text", tokenizer)
+    dataset = dataset.pack("text", 2048, window=1)
+    if filtered:
+        dataset = dataset.filter("text", min_length=2048)
+    expected = np.pad(ids, (0, -len(ids) % 2048)).reshape(-1, 2048)
+
+    cluster.dispatcher()
+    worker = cluster.worker("--memory", "256M", "--threads", 3)
+    rows = read_in_step(cluster, dataset.batch(64), ranks, transfer="tcp")
+    assert sorted(rows) == sorted([hash(row.tobytes()) for row in expected] * copies)
     assert is_sanitized(worker) or peak_mib(worker) < 2 * 256

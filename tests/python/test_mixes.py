@@ -274,6 +274,15 @@ def test_the_records_of_a_packed_row_that_is_skipped_still_count_as_given(corpus
     assert sum(part.samples for part in loader.stats().parts.values()) == 500
 
 
+def test_the_records_of_a_packed_row_that_is_filtered_out_still_count_as_given(corpus):
+    packed = documents(corpus, 500, web=1, code=1).pack("ids", 64)
+    with fl.Loader(packed.filter(lambda row: row["ids"].sum() % 2), workers=0) as loader:
+        kept = [row["ids"].tolist() for row in loader]
+    assert sum(part.samples for part in loader.stats().parts.values()) == 500
+    with fl.Loader(packed, workers=0) as loader:
+        assert kept == [row["ids"].tolist() for row in loader if row["ids"].sum() % 2]
+
+
 @pytest.mark.parametrize("by", [None, "ids"])
 def test_packing_shares_of_records_says_once_what_the_tokens_come_to(corpus, caplog, by):
     with fl.Loader(documents(corpus, 2500, by, web=1, code=1).pack("ids", 64), workers=0) as loader:

@@ -8,17 +8,21 @@
 
 /* A block that has waited this long for its client makes way for others. */
 enum { STALE_MS = 3000 };
+enum { SENDING_CHECK_MS = 5 };
 
 /* Counted for each block, which also bounds how many there are. */
 #define BLOCK_OVERHEAD_BYTES (64 * KIB)
 
-enum held_state { HELD_COMPUTING, HELD_CANCELLED, HELD_UNSERVED, HELD_SERVED };
+enum held_state { HELD_COMPUTING, HELD_CANCELLED, HELD_UNSERVED, HELD_SENDING, HELD_SERVED };
+
+#define FETCHED (STATE_BIT(HELD_SENDING) | STATE_BIT(HELD_SERVED))
 
 static const struct state_rule held_states[] = {
     [HELD_COMPUTING] = {.name = "computing", .next = STATE_BIT(HELD_CANCELLED) | STATE_BIT(HELD_UNSERVED)},
     [HELD_CANCELLED] = {.name = "cancelled"}, /* dropped, but its work is still out */
-    [HELD_UNSERVED] = {.name = "unserved", .next = STATE_BIT(HELD_SERVED)},
-    [HELD_SERVED] = {.name = "served", .next = STATE_BIT(HELD_SERVED)},
+    [HELD_UNSERVED] = {.name = "unserved", .next = FETCHED},
+    [HELD_SENDING] = {.name = "sending", .next = STATE_BIT(HELD_SERVED)}, /* other fetches wait */
+    [HELD_SERVED] = {.name = "served", .next = FETCHED},
 };
 
 struct held_block {
@@ -31,31 +35,70 @@ struct held_block {
     uint64_t bytes, touched_ms;
     uint64_t timeout_ms; /* as leased, and 0 once it has been reported */
     struct incoming_fetch *requests;
-    struct held_block *prev, *next; /* among the unserved or the served */
+    struct held_block *prev, *next; /* in its state's list */
     UT_hash_handle hh;
 };
 
 static struct held_block **list_of(struct held_blocks *blocks, const struct held_block *block)
 {
+    if (block->state == HELD_SENDING)
+        return &blocks->sending;
     return block->state == HELD_SERVED ? &blocks->served : &blocks->unserved;
 }
 
-static void serve(struct held_blocks *blocks, struct held_block *block, struct incoming_fetch *request)
+static void touch(struct held_blocks *blocks, struct held_block *block, enum held_state state)
 {
-    if (incoming_fetch_withhold(request, block->split.built))
-        return;
     // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a computed block is always in its list
     DL_DELETE(*list_of(blocks, block), block);
-    if (request->fetch.all_rows || request->fetch.ranges.count)
-        STATE_MOVE(&block->state, held_states, HELD_SERVED);
+    if (state != block->state)
+        STATE_MOVE(&block->state, held_states, state);
     block->touched_ms = blocks->tasks->last_use_ms = clock_ms();
     DL_APPEND(*list_of(blocks, block), block);
-    incoming_fetch_gather(request, block->split.built, blocks->executor);
+}
+
+static void check_sending(void *context);
+
+static void watch_sending(struct held_blocks *blocks)
+{
+    if (!blocks->sending || blocks->timer.slot)
+        return;
+    blocks->timer = (struct loop_timer){.run = check_sending, .context = blocks};
+    loop_set_timer(blocks->worker->loop, &blocks->timer, clock_ms() + SENDING_CHECK_MS);
+}
+
+static void serve(struct held_blocks *blocks, struct held_block *block)
+{
+    while (block->requests && (block->state == HELD_UNSERVED || block->state == HELD_SERVED)) {
+        struct incoming_fetch *request = incoming_fetch_pop(&block->requests);
+        if (incoming_fetch_withhold(request, block->split.built))
+            continue;
+        /* Each rank gets a copy of its rows, and all the copies at once would double a huge block. */
+        enum held_state fetched = block->split.built->is_huge ? HELD_SENDING : HELD_SERVED;
+        touch(blocks, block, request->fetch.all_rows || request->fetch.ranges.count ? fetched : block->state);
+        incoming_fetch_gather(request, block->split.built, blocks->executor);
+    }
+    watch_sending(blocks);
+}
+
+/* A transfer may release a parcel from any thread, even after the loop has stopped. So it is not asked to
+ * tell the loop. */
+static void check_sending(void *context)
+{
+    struct held_blocks *blocks = context;
+    struct held_block *block, *following;
+    DL_FOREACH_SAFE (blocks->sending, block, following)
+        if (block->split.built->references == 1) {
+            touch(blocks, block, HELD_SERVED);
+            serve(blocks, block);
+        }
+    held_blocks_evict(blocks, NEVER_MS);
+    watch_sending(blocks);
 }
 
 static void free_block(struct held_block *block)
 {
     built_block_release(block->split.built);
+    claim_settle(&block->split.claim, 0);
     free(block);
 }
 
@@ -118,11 +161,11 @@ static void finish(struct job_work *work)
         drop(blocks, block, work->error.message);
         return;
     }
+    claim_settle(&block->split.claim, block->split.built->is_huge ? block->bytes : 0);
     blocks->num_computed++;
     block->task->block_bytes = block->bytes;
     block->touched_ms = blocks->tasks->last_use_ms = clock_ms();
-    while (block->requests)
-        serve(blocks, block, incoming_fetch_pop(&block->requests));
+    serve(blocks, block);
     held_blocks_evict(blocks, NEVER_MS);
 }
 
@@ -167,10 +210,8 @@ void held_blocks_lease(struct held_blocks *blocks, const struct lease *lease)
 void held_blocks_fetch(struct held_blocks *blocks, struct local_task *task, struct incoming_fetch *request)
 {
     struct held_block *block = ensure(blocks, task, &request->fetch.split);
-    if (block->state == HELD_COMPUTING)
-        DL_APPEND(block->requests, request);
-    else
-        serve(blocks, block, request);
+    DL_APPEND(block->requests, request);
+    serve(blocks, block);
 }
 
 void held_blocks_drop(struct held_blocks *blocks, const struct block_name *name)
@@ -215,8 +256,10 @@ static void evict(struct held_blocks *blocks, struct held_block *block)
 
 static bool is_over_budget(const struct held_blocks *blocks)
 {
-    return blocks->held_bytes + blocks->expected_bytes + blocks->executor->decoding_bytes >
-           blocks->worker->info.memory;
+    const struct executor *executor = blocks->executor;
+    return blocks->held_bytes + blocks->expected_bytes + executor->decoding_bytes +
+               executor->claims.expected_bytes >
+           executor->worker->info.memory;
 }
 
 void held_blocks_evict(struct held_blocks *blocks, uint64_t idle_ms)

@@ -14,7 +14,8 @@ struct held_blocks {
     struct executor *executor;
 
     struct held_block *by_name;
-    struct held_block *unserved, *served; /* those that are computed, the longest untouched first */
+    struct held_block *unserved, *sending, *served; /* those that are computed, the longest untouched first */
+    struct loop_timer timer;                        /* set while any are sending */
     uint64_t held_bytes, expected_bytes;
     uint64_t num_computed, num_evicted;
 

@@ -9,6 +9,7 @@ worker_sources += files(
   'plan/plan_shards.c',
   'plan/plan_steps.c',
   'records/draw_table.c',
+  'records/claims.c',
   'records/locator.c',
   'records/mix.c',
   'records/mix_rates.c',

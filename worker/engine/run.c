@@ -1,5 +1,7 @@
 #include "worker/engine/run.h"
 
+#include <malloc.h>
+
 #include "worker/engine/column_stage.h"
 #include "worker/engine/records/mix_tally.h"
 #include "worker/engine/window.h"
@@ -111,56 +113,54 @@ static feedline_status read_position(struct runner *runner, uint64_t position, f
     return FEEDLINE_OK;
 }
 
-/* For the sample at that place in the group at `start`, once it is a row. */
-static inline void note_row(struct runner *runner, uint64_t start, size_t at)
-{
-    const struct job_facts *facts = &runner->request->plan->facts;
-    if (facts->variable)
-        VEC_PUSH(&runner->builder.built->origins, (uint32_t)(start - runner->request->split.start));
-    if (facts->mixed)
-        mix_tally_add_row(runner, at);
-}
-
-static inline feedline_status output_sample(struct runner *runner, uint64_t start, size_t at,
-                                            feedline_sample *sample, feedline_error *error)
+static inline feedline_status output_sample(struct runner *runner, uint64_t start, feedline_sample *sample,
+                                            feedline_error *error)
 {
     if (block_builder_append(&runner->builder, sample, error) != FEEDLINE_OK)
         TRY(runner_blame(runner, sample, NULL, error->status, error));
-    else
-        note_row(runner, start, at);
+    else if (runner->request->plan->facts.variable)
+        VEC_PUSH(&runner->builder.built->origins, (uint32_t)(start - runner->request->split.start));
     if (sample->ends_batch)
         block_builder_end_batch(&runner->builder);
     return FEEDLINE_OK;
 }
 
 /* Works on a copy, in memory that the next one uses again. */
-static feedline_status output_late_sample(struct runner *runner, uint64_t start, size_t at,
+static feedline_status output_late_sample(struct runner *runner, uint64_t start, feedline_sample sample,
                                           feedline_error *error)
 {
-    feedline_sample sample = *runner->samples.items[at];
     arena_reset(sample.arena = &runner->row_arena);
     TRY(window_finish_sample(runner, runner->late_step, &sample, error));
     meter_switch(runner->timing, STAGE_OUTPUT);
-    return sample.dropped ? FEEDLINE_OK : output_sample(runner, start, at, &sample, error);
+    return sample.dropped ? FEEDLINE_OK : output_sample(runner, start, &sample, error);
 }
 
+/* Leaves the samples that became rows at the front. */
 static feedline_status output_group(struct runner *runner, uint64_t start, feedline_error *error)
 {
     const sample_vec *samples = &runner->samples;
     struct page_readers *readers = &runner->page_readers;
+    struct block_builder *builder = &runner->builder;
     meter_switch(runner->timing, STAGE_OUTPUT);
-    runner->builder.sure_rows = runner->builder.rows + samples->count;
+    builder->likely_rows = builder->rows + samples->count;
     bool frees_pages =
         runner->arena.huge && page_readers_count(readers, &runner->arena, samples->items, samples->count);
     if (frees_pages)
-        block_builder_expect_huge(&runner->builder);
-    for (size_t at = 0; at < samples->count; at++) {
-        TRY(runner->late_step ? output_late_sample(runner, start, at, error)
-                              : output_sample(runner, start, at, samples->items[at], error));
+        block_builder_expect_huge(builder);
+    feedline_status status = FEEDLINE_OK;
+    size_t first_row = builder->rows, at = 0;
+    for (; at < samples->count; at++) {
+        feedline_sample *sample = samples->items[builder->rows - first_row] = samples->items[at];
+        status = runner->late_step ? output_late_sample(runner, start, *sample, error)
+                                   : output_sample(runner, start, sample, error);
+        if (status != FEEDLINE_OK)
+            break;
         if (frees_pages)
-            page_readers_leave(readers, samples->items[at]);
+            page_readers_leave(readers, sample);
     }
-    return FEEDLINE_OK;
+    if (runner->request->plan->facts.mixed)
+        mix_tally_end_group(runner, builder->rows - first_row, samples->count - at);
+    return status;
 }
 
 /* Runs a group of positions that every window of the pipeline divides: just one, if it has no windows. */
@@ -215,6 +215,7 @@ static void begin_reading(struct runner *runner, const struct run_request *reque
     runner->prefetched = 0;
     locator_init(&runner->ahead, request->plan, request->seed, request->epoch, request->split.mark);
     record_reader_begin(&runner->reader, request->plan, &runner->arena);
+    runner->reader.claim = request->claim;
 }
 
 void run_prefetch(struct runner *runner, const struct run_request *request)
@@ -256,6 +257,10 @@ feedline_status run_samples(struct runner *runner, const struct run_request *req
         status = error_set(error, changed.status, "%s", changed.message);
     }
     locator_free(&runner->locator);
+    if ((*built)->is_huge) { /* its many samples are no guide to the next split */
+        arena_free(&runner->arena);
+        malloc_trim(0);
+    }
     arena_reset(&runner->arena); /* an idle runner should keep nothing huge */
     locator_free(&runner->ahead);
     const char *source = json_text_at(json_object_get(plan->pipeline.root, "source"), "type");

@@ -106,13 +106,10 @@ feedline_status window_finish_sample(struct runner *runner, const struct planned
     return runner_apply_steps(runner, step + 1, steps_end(&runner->request->plan->steps), sample, error);
 }
 
-/* Whether each of the samples that the step emits will be a row. */
-static bool settles_rows(const struct plan *plan, const struct planned_step *step)
+static bool is_last_window(const struct plan *plan, const struct planned_step *step)
 {
-    /* A mix's records are shared among the rows, so it must know which of them are skipped. */
-    bool awaits_skips = plan->facts.mixed && plan->skips_bad_records;
     while (++step != steps_end(&plan->steps))
-        if (step->window || step->changes_count || awaits_skips)
+        if (step->window)
             return false;
     return true;
 }
@@ -130,7 +127,7 @@ feedline_status windows_apply(struct runner *runner, const struct planned_step *
     }
     samples->count = 0;
     if (runner->emitted.count && runner->emitted.items[0]->late &&
-        settles_rows(runner->request->plan, step)) {
+        is_last_window(runner->request->plan, step)) {
         runner->late_step = step;
         VEC_APPEND(samples, runner->emitted.items, runner->emitted.count);
         return FEEDLINE_OK;

@@ -100,7 +100,8 @@ static inline feedline_status append_value(const struct block_builder *builder,
     if (!growing->buffer || column->size + size > growing->capacity) {
         TRY(growing_check_field(field, error));
         /* Growing by steps would hold a huge document's packed rows twice. */
-        size_t needed = MAX(column->size + size, growing->has_declared_shape ? size * builder->sure_rows : 0);
+        size_t needed =
+            MAX(column->size + size, growing->has_declared_shape ? size * builder->likely_rows : 0);
         TRY(growing_reserve(growing, needed, size * builder->expected_rows, error));
     }
     TRY(growing_write_bytes(sample, field, column->data + column->size, error));

@@ -9,9 +9,9 @@
 struct block_builder {
     struct built_block *built; /* the caller may fill in its outcome, cost and origins meanwhile */
     uint64_t rows, expected_rows;
-    uint64_t sure_rows;  /* the caller may say that there will be at least this many */
-    uint64_t most_bytes; /* unless 0, the caller will stop soon after this many */
-    bool keeps_runs;     /* the caller may set it, if the block is for a client */
+    uint64_t likely_rows; /* the caller may say that it has samples for this many */
+    uint64_t most_bytes;  /* unless 0, the caller will stop soon after this many */
+    bool keeps_runs;      /* the caller may set it, if the block is for a client */
     VEC(struct growing_column) columns;
     json_t *places; /* in `columns`, by name; only a first guess */
     const struct field_set *declared;

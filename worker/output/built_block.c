@@ -53,6 +53,7 @@ void built_block_release(struct built_block *built)
     VEC_FREE(&built->batch_ends);
     VEC_FREE(&built->part_tallies);
     arena_free(&built->arena);
+    built_block_release(built->original);
     free(built);
 }
 

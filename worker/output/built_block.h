@@ -16,6 +16,7 @@ struct built_block {
     u64_list batch_ends, part_tallies; /* likewise */
     size_t bytes;                      /* of memory held */
     bool is_huge; /* its memory is not worth using again, and so is not kept while a client maps it */
+    struct built_block *original; /* a copy of a huge block's rows holds that, which shows that it is out */
     struct arena arena;
 };
 

@@ -62,12 +62,14 @@ static struct column_header add_column(struct rows_parcel *self, size_t at, uint
 static feedline_parcel *seal(struct rows_parcel *self, const struct block_header *header)
 {
     message_encode(&block_header_type, header, &self->header);
+    bool is_huge = self->built && self->built->is_huge;
     self->parcel = (feedline_parcel){.header = self->header.items,
                                      .header_size = self->header.count,
                                      .parts = self->parts.items,
                                      .num_parts = self->parts.count,
-                                     .release = self->built && self->built->is_huge ? abandon : release,
-                                     .abandon = self->built ? abandon : release};
+                                     .release = is_huge ? abandon : release,
+                                     .abandon = self->built ? abandon : release,
+                                     .is_single_use = is_huge};
     return &self->parcel;
 }
 
@@ -131,6 +133,7 @@ feedline_status rows_parcel_create(struct built_block *built, const struct fetch
     struct built_block *gathered;
     TRY(gather_rows(&built->block, &ranges, &gathered, error));
     gathered->is_huge = built->is_huge;
+    gathered->original = built->is_huge ? built_block_retain(built) : NULL;
     *parcel = wrap(gathered, &built->outcome, 0, total);
     return FEEDLINE_OK;
 }

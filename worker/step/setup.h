@@ -47,6 +47,7 @@ struct feedline_setup {
     bool changes_count;
     bool reads_singly; /* set by a source whose `read_rows` does not suit these files */
     bool reads_parts;  /* set by an operator that needs only parts of a large file: see stored_bytes.h */
+    unsigned growth;   /* set by an operator with which a record may take this many times its size */
     uint64_t window, earlier_window; /* its own, and one that those of the steps before it divide */
     uint64_t content_hash; /* set by a source whose files tell it, so that they need not be read for it */
     struct source_classes classes; /* set by such a source as it opens */

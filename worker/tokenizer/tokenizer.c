@@ -92,6 +92,7 @@ feedline_status tokenizer_open(const void *json, size_t size, struct tokenizer *
             return FEEDLINE_OK;
         }
     struct hf_tokenizer *loaded = module.hf_load(json, size, REPLY(.error = error));
+    malloc_trim(0); /* what parsing needed */
     if (!loaded)
         return error->status = FEEDLINE_INVALID;
     struct tokenizer *tokenizer = *opened = NEW(struct tokenizer);

@@ -162,6 +162,7 @@ typedef struct feedline_parcel {
      * memory that another process may still map: it is never written again. */
     void (*release)(struct feedline_parcel *parcel);
     void (*abandon)(struct feedline_parcel *parcel);
+    bool is_single_use; /* its memory is not wanted back, so abandon it once another process has mapped it */
 } feedline_parcel;
 
 /* Called exactly once for each request, from any thread, perhaps before the request's call returns. It

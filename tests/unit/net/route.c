@@ -79,8 +79,12 @@ static feedline_parcel *make_answer(struct route *route, const struct order *ord
             (feedline_part){buffer->data + PART_OFFSET, order->sizes[i], buffer->fd, PART_OFFSET};
         paint(answer->parts[i].data, order->sizes[i], order, i);
     }
-    answer->parcel = (feedline_parcel){header,           order->header_size, answer->parts,
-                                       order->num_parts, release_answer,     abandon_answer};
+    answer->parcel = (feedline_parcel){.header = header,
+                                       .header_size = order->header_size,
+                                       .parts = answer->parts,
+                                       .num_parts = order->num_parts,
+                                       .release = release_answer,
+                                       .abandon = abandon_answer};
     answer->route = route;
     route->parcels++;
     return &answer->parcel;

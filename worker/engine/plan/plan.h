@@ -72,6 +72,7 @@ struct plan {
     code_version_list code;
     bool skips_bad_records;
     bool reads_parts;       /* as one of its operators does */
+    unsigned growth;        /* the most that they have */
     uint64_t common_window; /* the positions that every step's window divides */
     uint64_t largest_window;
     /* That step's settings, or NULL. With it, `facts.window` is a chunk's range. */

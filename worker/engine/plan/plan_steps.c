@@ -91,6 +91,7 @@ static feedline_status add_step(struct plan *plan, json_t *settings, uint64_t pl
     VEC_PUSH(steps, step);
     plan->facts.variable |= step.changes_count;
     plan->reads_parts |= setup.reads_parts;
+    plan->growth = MAX(plan->growth, setup.growth);
     if (step.window ? !step.type->apply_window : !step.type->apply)
         return FAIL(error, FEEDLINE_FAILED, "the operator lacks the kind of `apply` that it asked for");
     if (!step.window)

@@ -45,17 +45,20 @@ static void add(u64_list *tallies, size_t row_start, uint64_t row, const feedlin
     tally[TALLY_GIVEN] = MAX(tally[TALLY_GIVEN], sample->origin.turn + 1);
 }
 
-void mix_tally_add_row(struct runner *runner, size_t at)
+void mix_tally_end_group(struct runner *runner, size_t rows, size_t unmade)
 {
     u64_list *tallies = &runner->builder.built->part_tallies;
-    size_t row_start = tallies->count, records = runner->dealt.count, rows = runner->samples.count;
-    const feedline_sample *sample = runner->samples.items[at];
-    if (sample->origin.known) {
-        add(tallies, row_start, runner->builder.rows - 1, sample);
-        return;
+    size_t records = runner->dealt.count, shares = rows + unmade;
+    for (size_t at = 0; at < rows; at++) {
+        size_t row_start = tallies->count, row = runner->builder.rows - rows + at;
+        const feedline_sample *sample = runner->samples.items[at];
+        if (sample->origin.known) {
+            add(tallies, row_start, row, sample);
+            continue;
+        }
+        for (size_t i = at * records / shares; i < (at + 1) * records / shares; i++)
+            add(tallies, row_start, row, runner->dealt.items[i]);
     }
-    for (size_t i = at * records / rows; i < (at + 1) * records / rows; i++)
-        add(tallies, row_start, runner->builder.rows - 1, runner->dealt.items[i]);
 }
 
 void mix_tally_end_split(struct runner *runner)

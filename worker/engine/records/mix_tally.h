@@ -7,7 +7,7 @@
 void mix_tally_leave_part(const struct planned_mix *mix, feedline_sample *sample);
 /* For a group's samples, before its first window. */
 void mix_tally_begin_group(struct runner *runner);
-/* For the group's sample at that place, which has just become a row. Rows that a window has made share its
- * records evenly. */
-void mix_tally_add_row(struct runner *runner, size_t at);
+/* The group's first `rows` samples are now the block's last rows, and a fault has kept `unmade` more from it.
+ * Rows that a window has made share its records evenly. */
+void mix_tally_end_group(struct runner *runner, size_t rows, size_t unmade);
 void mix_tally_end_split(struct runner *runner);

@@ -237,6 +237,9 @@ feedline_status record_read(const feedline_record *record, uint64_t offset, size
     if (size > LIMIT_RECORD_BYTES)
         return FAIL(error, FEEDLINE_BAD_RECORD, "it has %zu bytes, and the limit for a record is %" PRIu64,
                     size, LIMIT_RECORD_BYTES);
+    uint64_t needed = size * reader->plan->growth;
+    if (needed >= ARENA_HUGE_BYTES && reader->claim && !claim_add(reader->claim, needed))
+        return FAIL(error, FEEDLINE_CANCELLED, "the split was cancelled");
     void *into = arena_alloc(reader->arena, size);
     *data = into;
     return file_read(slot->file, offset, size, into, error);

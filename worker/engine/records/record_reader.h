@@ -2,6 +2,7 @@
  * that it touched. It keeps its buffers from one split to the next. */
 #pragma once
 
+#include "worker/engine/records/claims.h"
 #include "worker/engine/records/locator.h"
 #include "worker/step/columns.h"
 #include "worker/storage/identity.h"
@@ -32,6 +33,7 @@ struct touched_file {
 struct record_reader {
     struct plan *plan;
     struct arena *arena; /* the samples' */
+    struct claim *claim; /* or NULL */
     bool samples_linger; /* a window keeps them after the next record is read */
     uint64_t following;  /* about how many more records the split wants of the part that is being read */
     VEC(feedline_reader) of_parts;

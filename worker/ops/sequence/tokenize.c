@@ -76,6 +76,7 @@ static feedline_status tokenize_create(feedline_setup *setup, void **state, feed
         step.before = tokenizer_special_ids(step.tokenizer, false);
         step.after = tokenizer_special_ids(step.tokenizer, true);
     }
+    setup->growth = 1 + sizeof(uint32_t); /* the text, and an id for each byte */
     setup_declare(setup, step.name,
                   &(feedline_field_type){.dtype = FEEDLINE_INT32, .rank = 1, .shape = {-1}, .ragged = true});
     *state = arena_copy(setup->arena, &step, sizeof step);

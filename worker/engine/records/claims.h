@@ -1,0 +1,34 @@
+/* Makes threads take turns with huge records, which together would be more than a worker's memory. A split
+ * claims what such a record will need before it reads it, and its block keeps the claim. Any thread. */
+#pragma once
+
+#include <stdatomic.h>
+#include <stdint.h>
+
+#include "common/base/thread.h"
+
+struct claims {
+    pthread_mutex_t mutex;
+    pthread_cond_t changed;
+    uint64_t granted_bytes;
+    _Atomic uint64_t expected_bytes; /* of the splits that wait or compute, for which blocks must make way */
+    struct claim *waiting;
+};
+
+/* Set the first three, and zero the rest. */
+struct claim {
+    struct claims *claims;
+    uint64_t memory;
+    const atomic_bool *cancelled;
+
+    uint64_t granted_bytes, expected_bytes;
+    struct claim *prev, *next;
+};
+
+void claims_init(struct claims *claims);
+
+/* Waits for its turn, and then until the bytes fit or no other has any. One that has some already never
+ * waits, or two could wait for each other. Returns false if it was cancelled meanwhile. */
+bool claim_add(struct claim *claim, uint64_t bytes);
+/* The split is over, and only this much is still held. 0 ends the claim. */
+void claim_settle(struct claim *claim, uint64_t held_bytes);
