@@ -334,7 +334,8 @@ static struct plane run_kernels(const struct jpeg_kernels *kernels, uint64_t see
     struct plane made = plane_over(arena_zeroed(arena, 2 + DCTSIZE, width), 2 + DCTSIZE, width, 1);
     const uint8_t *samples = draw_bytes(&random, width, arena);
     kernels->to_rgb((const uint8_t *[]){samples, samples + 70, samples + 140}, seed % 3, count, made.data);
-    kernels->widen(samples + 1, samples + 99, count, (uint16_t[]){8, 7}, plane_row(&made, 1));
+    kernels->widen(samples + 1, samples + 99, count, (uint16_t[]){8, 7},
+                   (uint16_t[KERNEL_ROW + JPEG_ROW_SLACK]){0}, plane_row(&made, 1));
     memset(plane_row(&made, 1) + 2 * count, 0, width - 2 * count);
 
     JCOEF coefficients[KERNEL_GROUPS * GROUP_SIZE];
@@ -361,6 +362,32 @@ Test(jpeg, every_width_of_vector_gives_the_bytes_of_plain_loops)
             struct plane made = run_kernels(VECTOR_VERSION(jpeg_kernels, bits), seed, &arena);
             cr_assert(are_equal(&plain, &made), "seed %d, %u bits", (int)seed, bits);
         }
+    }
+}
+
+static uint8_t libjpeg_level(int y, int sixteen_bit_offset)
+{
+    return (uint8_t)MIN(MAX(y + ((sixteen_bit_offset + (1 << 15)) >> 16), 0), 255);
+}
+
+Test(jpeg, every_colour_is_converted_as_libjpeg_does)
+{
+    unsigned bits = vector_widest();
+    uint8_t rows[3][256], made[256][3], expected[256][3];
+    for (int chroma = 0; chroma < 1 << 16; chroma++) {
+        int cb = chroma / 256 - 128, cr = chroma % 256 - 128;
+        memset(rows[1], cb + 128, 256);
+        memset(rows[2], cr + 128, 256);
+        for (int y = 0; y < 256; y++) {
+            rows[0][y] = (uint8_t)y;
+            expected[y][0] = libjpeg_level(y, 91881 * cr);
+            expected[y][1] = libjpeg_level(y, -22554 * cb - 46802 * cr);
+            expected[y][2] = libjpeg_level(y, 116130 * cb);
+        }
+        VECTOR_VERSION(jpeg_kernels, bits)
+            ->to_rgb((const uint8_t *[]){rows[0], rows[1], rows[2]}, true, 256, (uint8_t *)made);
+        if (memcmp(made, expected, sizeof made) != 0)
+            cr_assert_fail("Cb %d, Cr %d", cb, cr);
     }
 }
 

@@ -3,7 +3,7 @@
 #include "worker/media/vectors/vectors.h"
 
 /* Each lane holds a row of another block. */
-enum { VECTOR_BLOCKS = VECTOR_BYTES / LANE_BYTES };
+enum { VECTOR_BLOCKS = VECTOR_BYTES / LANE_BYTES, VECTOR_WORDS = VECTOR_BYTES / 2 };
 
 /* The cosines have 13 bits after the point, and the first pass keeps 2 for the second. Two passes give eight
  * times the samples. */
@@ -18,10 +18,10 @@ struct dct_parts {
 };
 
 /* The factorization of Loeffler, Ligtenberg and Moschytz, with its multiplications paired. */
-VECTOR_INLINE struct dct_parts eight_points(int half, const vector_u16 *in)
+VECTOR_INLINE struct dct_parts eight_points(int half, const vector_u16 *in, uint32_t rounding)
 {
-    vector_u32 sum = WEIGH(in[0] + in[4], 1 << COSINE_BITS, in[0] - in[4], 0);
-    vector_u32 difference = WEIGH(in[0] + in[4], 0, in[0] - in[4], 1 << COSINE_BITS);
+    vector_u32 sum = WEIGH(in[0] + in[4], 1 << COSINE_BITS, in[0] - in[4], 0) + rounding;
+    vector_u32 difference = WEIGH(in[0] + in[4], 0, in[0] - in[4], 1 << COSINE_BITS) + rounding;
     vector_u32 outer = WEIGH(in[2], 10703, in[6], 4433), inner = WEIGH(in[2], 4433, in[6], -10704);
     vector_u32 first = WEIGH(in[3] + in[7], 9633, in[1] + in[5], 6437);
     vector_u32 second = WEIGH(in[3] + in[7], -6436, in[1] + in[5], 9633);
@@ -32,9 +32,10 @@ VECTOR_INLINE struct dct_parts eight_points(int half, const vector_u16 *in)
 }
 
 /* The means of those eight points in pairs, doubled. */
-VECTOR_INLINE struct dct_parts four_points(int half, const vector_u16 *in)
+VECTOR_INLINE struct dct_parts four_points(int half, const vector_u16 *in, uint32_t rounding)
 {
-    vector_u32 mean = WEIGH(in[0], 2 << COSINE_BITS, in[0], 0), curve = WEIGH(in[2], 15137, in[6], -6270);
+    vector_u32 mean = WEIGH(in[0], 2 << COSINE_BITS, in[0], 0) + rounding,
+               curve = WEIGH(in[2], 15137, in[6], -6270);
     return (struct dct_parts){.even = {mean + curve, mean - curve},
                               .odd = {WEIGH(in[1], 20995, in[3], 7373) + WEIGH(in[5], -4926, in[7], -4176),
                                       WEIGH(in[1], 8697, in[3], -17799) + WEIGH(in[5], 11893, in[7], -1730)}};
@@ -42,10 +43,11 @@ VECTOR_INLINE struct dct_parts four_points(int half, const vector_u16 *in)
 
 /* And again. The mean has 32 bits, with its upper words in `in[2]`, which two points have no other use for.
  */
-VECTOR_INLINE struct dct_parts two_points(int half, const vector_u16 *in)
+VECTOR_INLINE struct dct_parts two_points(int half, const vector_u16 *in, uint32_t rounding)
 {
-    return (struct dct_parts){.even = {(vector_u32)vector_zip_16(half, in[0], in[2]) << (COSINE_BITS + 2)},
-                              .odd = {WEIGH(in[1], 29692, in[3], -10426) + WEIGH(in[5], 6967, in[7], -5906)}};
+    return (struct dct_parts){
+        .even = {((vector_u32)vector_zip_16(half, in[0], in[2]) << (COSINE_BITS + 2)) + rounding},
+        .odd = {WEIGH(in[1], 29692, in[3], -10426) + WEIGH(in[5], 6967, in[7], -5906)}};
 }
 
 /* Transforms the columns into `side` points, and makes rows of them. */
@@ -56,14 +58,14 @@ VECTOR_INLINE void transform_columns(vector_u16 rows[DCTSIZE], int side, bool is
     vector_u32 points[DCTSIZE][2] = {0};
     UNROLLED
     for (int half = 0; half < 2; half++) {
-        struct dct_parts parts = side == 8   ? eight_points(half, rows)
-                                 : side == 4 ? four_points(half, rows)
-                                             : two_points(half, rows);
+        uint32_t rounding = 1U << (shift - 1);
+        struct dct_parts parts = side == 8   ? eight_points(half, rows, rounding)
+                                 : side == 4 ? four_points(half, rows, rounding)
+                                             : two_points(half, rows, rounding);
         UNROLLED
         for (int i = 0; i < side / 2; i++) {
-            vector_u32 even = parts.even[i] + (1U << (shift - 1));
-            points[i][half] = even + parts.odd[i];
-            points[side - 1 - i][half] = even - parts.odd[i];
+            points[i][half] = parts.even[i] + parts.odd[i];
+            points[side - 1 - i][half] = parts.even[i] - parts.odd[i];
         }
     }
     UNROLLED
@@ -152,42 +154,37 @@ static void transform(JCOEF *groups, size_t num_groups, const UINT16 quantizers[
         transform_row(groups, num_groups, rows, 1, *to);
 }
 
-VECTOR_INLINE vector_u16 weigh_rows(const uint8_t *near, const uint8_t *far)
-{
-    return vector_load_widened(near) * 3 + vector_load_widened(far);
-}
-
 static void widen(const uint8_t *near, const uint8_t *far, size_t count, const uint16_t biases[2],
-                  uint8_t *to)
+                  uint16_t *sums, uint8_t *to)
 {
+    for (size_t x = 0; x < count + 2; x += VECTOR_WORDS)
+        vector_store(sums + x,
+                     (vector_u8)(vector_load_widened(near + x - 1) * 3 + vector_load_widened(far + x - 1)));
     uint16_t left_bias = biases[0], right_bias = biases[1];
-    for (size_t x = 0; x < count; x += VECTOR_BYTES / 2) {
-        vector_u16 own = weigh_rows(near + x, far + x) * 3;
-        vector_u16 left = (own + weigh_rows(near + x - 1, far + x - 1) + left_bias) >> 4;
-        vector_u16 right = (own + weigh_rows(near + x + 1, far + x + 1) + right_bias) >> 4;
-        vector_store(to + 2 * x, (vector_u8)(left | right << 8));
+    for (size_t x = 0; x < count; x += VECTOR_WORDS) {
+        vector_u16 own = (vector_u16)vector_load(sums + x + 1) * 3;
+        vector_u16 left = (own + (vector_u16)vector_load(sums + x) + left_bias) >> 4;
+        vector_u16 right = (own + (vector_u16)vector_load(sums + x + 2) + right_bias) << 4;
+        vector_store(to + 2 * x, (vector_u8)(left | (right & 0xFF00)));
     }
 }
 
-/* Rounded. The weights have 16 bits after the point. */
-VECTOR_INLINE vector_u16 weigh_chroma(vector_u16 cb, int16_t cb_weight, vector_u16 cr, int16_t cr_weight)
-{
-    vector_u32 halves[] = {vector_weigh(0, cb, cb_weight, cr, cr_weight) + (1U << 15),
-                           vector_weigh(1, cb, cb_weight, cr, cr_weight) + (1U << 15)};
-    return vector_shift_and_pack(halves, 16);
-}
-
-/* JFIF's 1.402, -0.34414, -0.71414 and 1.772, each as a whole number and a fraction that fits a word. */
+/* JFIF's 1.402 and 1.772 have 14 bits after the point here, and its -0.34414 and -0.71414 have 15. For every
+ * colour they round as libjpeg's 16 do. Samples are in the high bytes of words, and sums keep 6 bits. */
 VECTOR_INLINE void convert_ycc(vector_u8 samples[3])
 {
+    vector_u8 zero = {0};
     vector_u16 red[2], green[2], blue[2];
     UNROLLED
     for (int half = 0; half < 2; half++) {
-        vector_u16 y = vector_widen(half, samples[0]);
-        vector_u16 cb = vector_widen(half, samples[1]) - CENTRE, cr = vector_widen(half, samples[2]) - CENTRE;
-        red[half] = y + cr + weigh_chroma(cb, 0, cr, 26345);
-        green[half] = y - cr + weigh_chroma(cb, -22554, cr, 18734);
-        blue[half] = y + cb + cb + weigh_chroma(cb, -14942, cr, 0);
+        vector_u16 y = (vector_u16)vector_zip_8(half, zero + 128, samples[0]) >> 2; /* and a half */
+        vector_u16 cb = (vector_u16)vector_zip_8(half, zero, samples[1] - CENTRE);
+        vector_u16 cr = (vector_u16)vector_zip_8(half, zero, samples[2] - CENTRE);
+        vector_u32 both[] = {vector_weigh(0, cb, -11277, cr, -23401),
+                             vector_weigh(1, cb, -11277, cr, -23401)};
+        red[half] = (vector_u16)((vector_i16)(y + vector_scale(cr, 22970)) >> 6);
+        green[half] = (vector_u16)((vector_i16)(y + vector_shift_and_pack(both, 17)) >> 6);
+        blue[half] = (vector_u16)((vector_i16)(y + vector_scale(cb, 29033)) >> 6);
     }
     samples[0] = vector_pack_16(red[0], red[1]);
     samples[1] = vector_pack_16(green[0], green[1]);

@@ -14,9 +14,10 @@ struct jpeg_kernels {
     void (*transform)(JCOEF *groups, size_t num_groups, const UINT16 quantizers[DCTSIZE2],
                       const struct plane *to);
     /* Makes two samples of each of `count`. It weighs `near` against `far`, and each sample against its
-     * neighbour, by 3 to 1, so it also reads the sample before the first. The biases are in sixteenths. */
+     * neighbour, by 3 to 1, so it also reads the sample before the first. The biases are in sixteenths.
+     * It works in `sums`, which has room for `count` and the slack. */
     void (*widen)(const uint8_t *near, const uint8_t *far, size_t count, const uint16_t biases[2],
-                  uint8_t *to);
+                  uint16_t *sums, uint8_t *to);
     /* Makes RGB pixels of three rows of samples: of Y, Cb and Cr, or else of R, G and B. */
     void (*to_rgb)(const uint8_t *const rows[3], bool is_ycc, size_t count, uint8_t *to);
 };

@@ -11,6 +11,7 @@ struct sample_rows {
     size_t height;     /* of the whole image */
     size_t width;      /* of the whole image, until it is cut to the MCUs */
     struct plane ring; /* two rows of MCUs, since upsampling looks up and down */
+    uint16_t *sums;    /* for `widen` */
     uint8_t *upsampled;
 };
 
@@ -85,6 +86,7 @@ static void make_room(const struct jpeg_pixels *pixels, struct sample_rows *rows
     struct plane ring = plane_new(arena, 2 * pixels->mcu_height / rows->tall, JPEG_ROW_SLACK + room, 1);
     rows->ring =
         plane_part(&ring, (struct box){.left = JPEG_ROW_SLACK, .height = ring.height, .width = room});
+    rows->sums = arena_alloc(arena, (width + JPEG_ROW_SLACK) * sizeof *rows->sums);
     rows->upsampled = plane_new(arena, 1, width * rows->wide + JPEG_ROW_SLACK, 1).data;
 }
 
@@ -156,7 +158,8 @@ static const uint8_t *upsample(const struct jpeg_kernels *kernels, const struct 
     if (rows->tall == 2)
         far = ring_row(rows, y % 2 ? MIN(y / 2 + 1, rows->height - 1) : MAX(y / 2, 1) - 1);
     if (wide == 2)
-        kernels->widen(near, far, width, rows->tall == 2 ? (uint16_t[]){8, 7} : (uint16_t[]){4, 8}, to);
+        kernels->widen(near, far, width, rows->tall == 2 ? (uint16_t[]){8, 7} : (uint16_t[]){4, 8},
+                       rows->sums, to);
     else
         for (size_t x = 0; x < width; x++)
             to[x] = (uint8_t)((3 * near[x] + far[x] + 1 + (int)(y % 2)) >> 2);

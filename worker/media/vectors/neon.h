@@ -29,6 +29,11 @@ VECTOR_INLINE vector_u16 vector_multiply_high(vector_u16 a, vector_u16 b)
                       (uint16x8_t)vmull_high_u16(a, b));
 }
 
+VECTOR_INLINE vector_u16 vector_scale(vector_u16 words, int16_t factor)
+{
+    return (vector_u16)(vqdmulhq_n_s16((int16x8_t)words, factor) >> 1);
+}
+
 VECTOR_INLINE vector_u32 vector_dot_pairs(vector_u16 a, vector_u16 b)
 {
     int16x8_t x = (int16x8_t)a, y = (int16x8_t)b;

@@ -49,6 +49,14 @@ PLAIN vector_u16 vector_multiply_high(vector_u16 a, vector_u16 b)
     return a;
 }
 
+/* The signed words times `factor` / 65,536, rounded down. */
+PLAIN vector_u16 vector_scale(vector_u16 words, int16_t factor)
+{
+    for (int i = 0; i < 8; i++)
+        words[i] = (uint16_t)((int16_t)words[i] * factor >> 16);
+    return words;
+}
+
 /* The signed products, added in pairs. */
 PLAIN vector_u32 vector_dot_pairs(vector_u16 a, vector_u16 b)
 {

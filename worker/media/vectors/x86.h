@@ -36,6 +36,11 @@ VECTOR_INLINE vector_u16 vector_multiply_high(vector_u16 a, vector_u16 b)
     return (vector_u16)X86(mulhi_epu16, a, b);
 }
 
+VECTOR_INLINE vector_u16 vector_scale(vector_u16 words, int16_t factor)
+{
+    return (vector_u16)X86(mulhi_epi16, words, (vector_i16){0} + factor);
+}
+
 VECTOR_INLINE vector_u32 vector_dot_pairs(vector_u16 a, vector_u16 b)
 {
     return (vector_u32)X86(madd_epi16, a, b);
