@@ -103,6 +103,24 @@ def test_a_host_fetches_few_of_the_row_groups_that_other_hosts_read(cluster, sto
     assert store.downloaded < 1.5 * values.nbytes
 
 
+@pytest.mark.parametrize("order", ["file order", "by shards"])
+def test_long_footers_are_not_downloaded_again_for_each_row_group(cluster, store, order):
+    files, groups, rows, size = 12, 100, 500, 0
+    values = np.random.default_rng(0).random((files, COLUMNS, groups * rows))
+    names = ["c1", *(f"{i}" * 400 for i in range(1, COLUMNS))]  # a footer repeats them for each group
+    for number, columns in enumerate(values):
+        with io.BytesIO() as file:
+            pq.write_table(pa.table([*columns], names), file, row_group_size=rows, use_dictionary=False)
+            store.put(f"bucket/{number}.parquet", file.getvalue())
+            size += file.tell()
+    cluster.dispatcher()
+    cluster.python_worker("--threads", 1, env=store.env)
+    read = second_column(cluster, ORDERS[order](fl.parquet("s3://bucket/*.parquet")).batch(5000))
+    assert np.array_equal(np.sort(read), np.sort(values[:, 0], None))
+    assert store.downloaded < 1.4 * size
+    assert len(store.downloads) < (1.1 if order == "file order" else 2.1) * files * groups
+
+
 def test_the_cache_keeps_the_rows_and_not_the_download_as_well(cluster, store):
     values = put_table(store, groups=2, rows=100_000)
     cluster.dispatcher()

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from ._table import Batch, Group, Order, TableSource
+from ._table import Batch, Group, Order, Survey, TableSource
 from ._table_files import Stream
 
 _FILE_MAGIC = b"ARROW1"
@@ -114,12 +114,12 @@ def _stream_groups(stream: Stream) -> Iterator[Group]:
 class Arrow(TableSource):
     FORMAT = "Arrow"
 
-    def survey(self, stream: Stream) -> tuple[Any, list[Group]]:
+    def survey(self, stream: Stream) -> Survey:
         if stream.at(0, len(_FILE_MAGIC)) == _FILE_MAGIC:
-            return pa.ipc.open_file(stream).schema, list(_file_groups(stream))
+            return Survey(pa.ipc.open_file(stream).schema, list(_file_groups(stream)))
         if _message_at(stream, 0).kind != _SCHEMA:
             raise ValueError("it does not begin with a schema")
-        return pa.ipc.open_stream(stream).schema, list(_stream_groups(stream))
+        return Survey(pa.ipc.open_stream(stream).schema, list(_stream_groups(stream)))
 
     def _read(self, stream: Stream, order: Order) -> tuple[Any, dict[str, Any]]:
         group = order.group

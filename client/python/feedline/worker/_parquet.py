@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 
 from ._parquet_footer import File, Footer, Schema
-from ._table import Batch, Group, Order, TableSource
+from ._parquet_footer_reader import FooterReader
+from ._table import Batch, Group, Order, Survey, TableSource
 from ._table_columns import Leaf
 from ._table_files import Stream
 
-_KEPT_FOOTER_BYTES = 4 << 20  # beside the latest
-_FOOTER_LOCKS = 64  # so that the threads which come to a file together read its footer once
+_KEPT_SCHEMA_BYTES = 4 << 20  # beside the latest
 # For each column pyarrow holds a decoder, and a dictionary and a page, both as stored and unpacked.
 _LEAST_COLUMN_BYTES, _MOST_COLUMN_BYTES = 96 << 10, 4 << 20
 # Threads take turns at a group of such columns: at each one they would otherwise hand the GIL back and forth.
@@ -37,7 +37,7 @@ def _open(stream: Stream, **options: Any) -> Any:
 
 
 class _Known(NamedTuple):
-    footer: Footer
+    schema: Schema
     leaves: dict[str, Leaf]
 
 
@@ -48,51 +48,58 @@ class Parquet(TableSource):
     def __init__(self, settings: Mapping[str, Any]) -> None:
         super().__init__(settings)
         self._lock, self._turn = threading.Lock(), threading.Lock()
-        self._footers: collections.OrderedDict[int, _Known] = collections.OrderedDict()
-        self._footer_bytes = 0
-        self._reading_footer = [threading.Lock() for _ in range(_FOOTER_LOCKS)]
+        self._footers = FooterReader()
+        self._files: collections.OrderedDict[int, _Known] = collections.OrderedDict()
+        self._schema_bytes = 0
         self._schema: Schema | None = None  # the latest
 
-    def _footer(self, stream: Stream) -> Footer:
-        footer = Footer(stream, self._schema)
-        self._schema = footer.schema
-        return footer
+    def _schema_of(self, parts: list[bytes]) -> Schema:
+        """Shares the latest file's, if it is the same."""
+        latest = self._schema
+        latest = self._schema = latest if latest and [*latest.made_of] == parts else Schema(*parts)
+        return latest
 
-    def survey(self, stream: Stream) -> tuple[Any, list[Group]]:
-        """A place is the group's number, and the bytes of its average column."""
-        footer = self._footer(stream)
-        columns = max(footer.schema.num_stored, 1)
-        return footer.schema.arrow, [
-            Group(rows, [at, size // columns]) for at, (rows, size) in enumerate(footer.groups)
-        ]
+    def survey(self, stream: Stream) -> Survey:
+        """A file's place is its footer's start, and the extents there of its schema's parts. A group's is the
+        bytes of its average column, and its own extent. So a footer need not be read whole again."""
+        footer = Footer(stream)
+        schema = self._schema_of(footer.schema_parts)
+        groups = [Group(it.rows, [it.size // max(schema.num_stored, 1), *it.extent]) for it in footer.groups]
+        return Survey(schema.arrow, groups, [footer.start, *itertools.chain(*footer.schema_extents)])
 
     def band(self, groups: Iterable[Group]) -> int:
-        chunk_bytes = max([0, *(group.place[1] for group in groups)])
+        chunk_bytes = max([0, *(group.place[0] for group in groups)])
         return max(self._memory // min(max(2 * chunk_bytes, _LEAST_COLUMN_BYTES), _MOST_COLUMN_BYTES), 1)
 
-    def _known(self, file: int, stream: Stream) -> _Known:
+    def _learn(self, file: int, parts: list[bytes]) -> _Known:
         with self._lock:
-            if known := self._footers.get(file):
-                return known
-        footer = self._footer(stream)
-        known = _Known(footer, self.leaves(footer.schema.arrow))
-        with self._lock:
-            while self._footer_bytes > _KEPT_FOOTER_BYTES:
-                self._footer_bytes -= self._footers.popitem(last=False)[1].footer.size
-            self._footers[file] = known
-            self._footer_bytes += footer.size
-        return known
+            if file not in self._files:
+                while self._schema_bytes > _KEPT_SCHEMA_BYTES:
+                    self._schema_bytes -= sum(map(len, self._files.popitem(last=False)[1].schema.made_of))
+                schema = self._schema_of(parts)
+                self._files[file] = _Known(schema, self.leaves(schema.arrow))
+                self._schema_bytes += sum(map(len, parts))
+            return self._files[file]
+
+    def _look_up(self, stream: Stream, order: Order) -> tuple[_Known, bytes]:
+        """The file's schema, and the group's part of the footer."""
+        start, *of_schema = order.file_place
+        known = self._files.get(order.file)
+        bounds = [start + at for at in (*(() if known else of_schema), *order.group.place[1:])]
+        extents = [*zip(bounds[::2], bounds[1::2], strict=True)]
+        *parts, group = self._footers.read(order.file, stream, start, extents)
+        return known or self._learn(order.file, parts), group
 
     def batches(self, stream: Stream, order: Order) -> Iterator[Batch]:
-        file, group, pace = order.file, order.group, order.pace
-        with self._reading_footer[file % _FOOTER_LOCKS]:
-            footer, leaves = self._known(file, stream)
+        (schema, leaves), described = self._look_up(stream, order)
+        group, pace = order.group, order.pace
         wanted = order.wanted_leaves(leaves)
         stored = sorted({at for leaf in wanted.values() for at in leaf.stored})
-        metadata, numbers = footer.cut(stream, group.place[0], stored)
+        metadata, numbers = schema.metadata(described, group.rows, stored)
         chunks = [*map(metadata.row_group(0).column, map(numbers.get, stored))]
         pace.expect(group.rows, sum(chunk.total_uncompressed_size for chunk in chunks))
         size = sum(chunk.total_compressed_size for chunk in chunks)
+        self._footers.note_decoded(size)
         if size <= min(_WHOLE_GROUP_BYTES, self._memory // 2):
             stream.expect(map(_extent, chunks))
             buffer_size = 0

@@ -1,4 +1,4 @@
-"""A Parquet file's footer, kept as stored, and cut down to the group and the columns that are to be decoded.
+"""A Parquet file's footer, taken as stored, and cut down to the group and the columns that are to be decoded.
 
 Once pyarrow has parsed a footer it takes ten times the memory: 15 MB for each row group of 16,000 columns.
 Fields go by their numbers in Parquet's parquet.thrift.
@@ -9,16 +9,16 @@ import base64
 import bisect
 import itertools
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ._host import thrift_fields, thrift_items
+from ._parquet_footer_reader import Extent
 from ._table_files import Stream
 
 _MAGIC, _ENCRYPTED_MAGIC, _TAIL_BYTES, _LIKELY_BYTES = b"PAR1", b"PARE", 8, 64 << 10
-_MOST_HELD_BYTES = 4 << 20
 _I32, _I64, _BINARY, _LIST, _STRUCT = 5, 6, 8, 9, 12
 _SCHEMA, _GROUPS, _KEYS, _WRITER = 2, 4, 5, 6  # of FileMetaData
 _CHUNKS, _BYTES, _ROWS = 1, 2, 3  # of RowGroup
@@ -45,12 +45,12 @@ def _structs(count: int, items: Iterable[bytes]) -> bytes:
     return b"".join([bytes([0xF0 | _STRUCT]), _varint(count), *items])
 
 
-def _number(data: bytes, extent: tuple[int, int]) -> int:
+def _number(data: bytes, extent: Extent) -> int:
     zigzag = sum((byte & 0x7F) << 7 * at for at, byte in enumerate(data[extent[0] : extent[1]][:10]))
     return zigzag >> 1 ^ -(zigzag & 1)
 
 
-def _required(fields: Mapping[int, tuple[int, int]], key: int) -> tuple[int, int]:
+def _required(fields: Mapping[int, Extent], key: int) -> Extent:
     if key not in fields:
         raise ValueError("its footer is malformed")
     return fields[key]
@@ -92,12 +92,12 @@ def _read_footer(stream: Stream) -> bytes:
     return stream.file.read(start, size) if size > _LIKELY_BYTES else bytes(stream.at(start, size))
 
 
-def _arrow_key(data: bytes, fields: Mapping[int, tuple[int, int]]) -> bytes:
+def _arrow_key(data: bytes, fields: Mapping[int, Extent]) -> Extent:
     """The pair in which Arrow's writers keep their own types; or nothing."""
     for start, end in itertools.pairwise(thrift_items(data, fields[_KEYS][0]) if _KEYS in fields else ()):
         if data.startswith(_binary(_ARROW_SCHEMA), _required(thrift_fields(data, start), 1)[0]):
-            return data[start:end]
-    return b""
+            return start, end
+    return 0, 0
 
 
 class Schema:
@@ -121,7 +121,7 @@ class Schema:
         self.num_stored = columns
         self._latest: tuple[Sequence[int] | None, _CutSchema] = None, (b"", b"", [])
 
-    def cut(self, stored: Sequence[int]) -> _CutSchema:
+    def _cut_to(self, stored: Sequence[int]) -> _CutSchema:
         """The elements and keys for the fields that have these columns, and all the columns of those."""
         latest = self._latest
         if latest[0] != stored:
@@ -142,43 +142,39 @@ class Schema:
             [range(self._columns[at], self._columns[at + 1]) for at in fields],
         )
 
+    def metadata(self, group: bytes, rows: int, stored: Sequence[int]) -> tuple[Any, dict[int, int]]:
+        """It has only that group, and these columns' fields. Also returns each column's number in it."""
+        elements, keys, columns = self._cut_to(stored)
+        numbers = {column: at for at, column in enumerate(itertools.chain(*columns))}
+        bounds = thrift_items(group, _required(thrift_fields(group, 0), _CHUNKS)[0])
+        chunks = _structs(len(numbers), _runs(group, bounds, columns))
+        only = _struct({_CHUNKS: (_LIST, chunks), _BYTES: (_I64, b"\0"), _ROWS: (_I64, _varint(2 * rows))})
+        return _parsed(elements, keys, self.made_of[2], [only], rows).metadata, numbers
+
+
+class RowGroup(NamedTuple):
+    rows: int
+    size: int
+    """Before compression."""
+    extent: Extent
+    """Of its part of the footer."""
+
 
 class Footer:
-    """Of a large one, only the latest group's part is held."""
+    """Its extents count from its own start."""
 
-    def __init__(self, stream: Stream, latest: Schema | None) -> None:
-        """Shares the `latest` file's schema, if it has the same."""
+    def __init__(self, stream: Stream) -> None:
         data = _read_footer(stream)
         fields = thrift_fields(data, 0)
-        parts = (
-            data[slice(*_required(fields, _SCHEMA))],
+        self.start = stream.size - _TAIL_BYTES - len(data)
+        self.schema_extents = (
+            _required(fields, _SCHEMA),
             _arrow_key(data, fields),
-            data[slice(*fields.get(_WRITER, (0, 0)))],
+            fields.get(_WRITER, (0, 0)),
         )
-        self.schema: Schema = latest if latest and latest.made_of == parts else Schema(*parts)
-        self._start = stream.size - _TAIL_BYTES - len(data)
-        self._bounds = thrift_items(data, _required(fields, _GROUPS)[0])
-        groups = (thrift_fields(data, at) for at in self._bounds[:-1])
-        self.groups = [
-            (_number(data, _required(it, _ROWS)), _number(data, _required(it, _BYTES))) for it in groups
-        ]
-        """Each one's rows, and its bytes before compression."""
-        self._held = 0, data if len(data) <= _MOST_HELD_BYTES else b""
-        self.size = min(len(data), _MOST_HELD_BYTES)
-
-    def _chunks(self, stream: Stream, group: int, columns: list[range]) -> list[bytes]:
-        (first, data), (start, end) = self._held, self._bounds[group : group + 2]
-        if start < first or end > first + len(data):
-            size = min(max(end - start, _MOST_HELD_BYTES // 4), self._bounds[-1] - start)
-            first, data = self._held = start, stream.file.read(self._start + start, size)
-        at, _ = _required(thrift_fields(data, start - first), _CHUNKS)
-        return _runs(data, thrift_items(data, at), columns)
-
-    def cut(self, stream: Stream, group: int, stored: Sequence[int]) -> tuple[Any, dict[int, int]]:
-        """Metadata that has only that group, and these columns' fields; and each column's number in it."""
-        elements, keys, columns = self.schema.cut(stored)
-        numbers = {column: at for at, column in enumerate(itertools.chain(*columns))}
-        rows, _ = self.groups[group]
-        chunks = _structs(len(numbers), self._chunks(stream, group, columns))
-        only = _struct({_CHUNKS: (_LIST, chunks), _BYTES: (_I64, b"\0"), _ROWS: (_I64, _varint(2 * rows))})
-        return _parsed(elements, keys, self.schema.made_of[2], [only], rows).metadata, numbers
+        self.schema_parts = [data[start:end] for start, end in self.schema_extents]
+        self.groups = []
+        for extent in itertools.pairwise(thrift_items(data, _required(fields, _GROUPS)[0])):
+            own = thrift_fields(data, extent[0])
+            rows, size = (_number(data, _required(own, key)) for key in (_ROWS, _BYTES))
+            self.groups.append(RowGroup(rows, size, extent))

@@ -9,7 +9,7 @@ import dataclasses
 import itertools
 import json
 import struct
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
@@ -38,6 +38,15 @@ class Group(NamedTuple):
     rows: int
     place: list[int]
     """Where it is in its file, in the format's own terms."""
+
+
+class Survey(NamedTuple):
+    """Of one file."""
+
+    schema: Any
+    groups: list[Group]
+    place: Sequence[int] = ()
+    """Where the things are that its groups share."""
 
 
 class Batch(NamedTuple):
@@ -91,6 +100,7 @@ class Order:
     """What to decode."""
 
     file: int
+    file_place: Sequence[int]
     group: Group
     fields: list[_Field]
     pace: Pace
@@ -136,8 +146,7 @@ class TableSource(Table):
     STREAMS = False
 
     @abc.abstractmethod
-    def survey(self, stream: Stream) -> tuple[Any, list[Group]]:
-        """A file's schema, and its groups."""
+    def survey(self, stream: Stream) -> Survey: ...
 
     @abc.abstractmethod
     def batches(self, stream: Stream, order: Order) -> Iterator[Batch]: ...
@@ -186,12 +195,12 @@ class TableSource(Table):
             listing.add_shard(rows)
         listing.set_memo(json.dumps(memo, separators=(",", ":")))
 
-    def _survey_file(self, file: int) -> tuple[dict[str, Leaf], list[Group]]:
+    def _survey_file(self, file: int) -> tuple[dict[str, Leaf], list[Group], Sequence[int]]:
         with self._opened(file) as stream:
-            schema, groups = self.survey(stream)
+            schema, groups, place = self.survey(stream)
             if any(group.rows < 0 for group in groups):
                 raise ValueError("it has a negative number of rows")
-            return self.leaves(schema), [group for group in groups if group.rows]
+            return self.leaves(schema), [group for group in groups if group.rows], place
 
     def _make_memo(self, listing: core.Listing, depths: list[int] | None) -> dict[str, Any]:
         self._listing, self._paths = listing, listing.paths()
@@ -204,15 +213,16 @@ class TableSource(Table):
         in_names = {
             key: Leaf((key,), (), 0, pa.type_for_alias(kind), range(0)) for key, kind in partitions.items()
         }
-        columns, has_rows = Columns(self._settings.get("time_unit")), any(groups for _, groups in files)
-        for path, (leaves, groups) in zip(self._paths, files, strict=True):
+        columns, has_rows = Columns(self._settings.get("time_unit")), any(groups for _, groups, _ in files)
+        for path, (leaves, groups, _) in zip(self._paths, files, strict=True):
             keys = [
                 key for key in _table_files.partition_values(path) if key in in_names and key not in leaves
             ]
             if groups or not has_rows:
                 columns.add_file(path, leaves | {key: in_names[key] for key in keys} if keys else leaves)
         return {
-            "groups": [groups for _, groups in files],
+            "groups": [groups for _, groups, _ in files],
+            "places": [place for _, _, place in files],
             "columns": {name: it.values() for name, it in self._taken(columns.settled()).items()},
             "partitions": partitions,
         }
@@ -245,6 +255,7 @@ class TableSource(Table):
         text = listing.memo()
         memo = json.loads(text) if text else self._make_memo(listing, None)
         self._partitions: dict[str, str] = memo["partitions"]
+        self._places: list[list[int]] = memo["places"]
         self._shards = []
         for file, groups in enumerate(memo["groups"]):
             starts = itertools.accumulate((rows for rows, _ in groups), initial=0)
@@ -326,7 +337,8 @@ class TableSource(Table):
     def decode(self, shard: int, first: int, count: int) -> Iterator[Any]:
         file, _, group = self._shards[shard]
         fields = self._chosen[first : first + count]
-        order, ready = Order(file, group, fields, Pace(fields)), self._ready_schema(first, count)
+        order = Order(file, self._places[file], group, fields, Pace(fields))
+        ready = self._ready_schema(first, count)
         texts = _table_files.partition_values(self._paths[file])
         in_path = {
             key: pa.scalar(text if kind == "string" or text is None else int(text), pa.type_for_alias(kind))
