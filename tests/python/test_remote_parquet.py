@@ -121,6 +121,16 @@ def test_long_footers_are_not_downloaded_again_for_each_row_group(cluster, store
     assert len(store.downloads) < (1.1 if order == "file order" else 2.1) * files * groups
 
 
+@pytest.mark.parametrize("order", ["file order", "by shards"])
+def test_row_groups_wait_in_memory_if_the_cache_has_no_room(cluster, store, order):
+    values = put_table(store, groups=16, rows=50_000)
+    cluster.dispatcher()
+    cluster.python_worker("--threads", 1, "--cache-size", "1M", "--memory", "176M", env=store.env)
+    rows = second_column(cluster, ORDERS[order](fl.parquet(URL)).batch(ROWS))
+    assert np.array_equal(np.sort(rows), np.sort(values[1]))
+    assert store.downloaded < 1.3 * values.nbytes
+
+
 def test_the_cache_keeps_the_rows_and_not_the_download_as_well(cluster, store):
     values = put_table(store, groups=2, rows=100_000)
     cluster.dispatcher()

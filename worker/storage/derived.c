@@ -12,10 +12,20 @@ struct derivation {
     struct storage *storage;
     const struct derived_request *request;
     storage_key key;
+    bool is_in_memory; /* it has just been made there */
 };
+
+/* A host's workers share the cache, so it is preferred unless memory has far more room. */
+static bool is_cache_too_small(struct storage *storage)
+{
+    uint64_t limit = cache_limit(storage->cache);
+    return limit && limit < storage->derived.memory_room / 2;
+}
 
 uint64_t derived_room(struct storage *storage)
 {
+    if (is_cache_too_small(storage))
+        return storage->derived.memory_room;
     return storage->derived.is_uncached ? UNCACHED_BYTES : cache_limit(storage->cache) ?: UNCACHED_BYTES;
 }
 
@@ -71,28 +81,27 @@ static feedline_status open_cached(const struct derivation *derivation, struct d
     return FEEDLINE_OK;
 }
 
-static feedline_status make_in_memory(const struct derivation *derivation, struct derived *derived,
-                                      feedline_error *error)
+static feedline_status make_in_memory(struct derivation *derivation, struct derived *derived, feedline_error *error)
 {
-    struct storage *storage = derivation->storage;
-    if (storage->derived.uncached_bytes > UNCACHED_BYTES)
-        lru_drop_idle(storage->descriptors);
     AUTO(cache_writer_end) struct cache_writer writer = {0};
     TRY(cache_writer_begin_in_memory(&writer, error));
     TRY(write_entry(derivation, &writer, &derived->descriptor, error));
     /* Once mapped it needs no descriptor, so that there may be more of them than the process can have. */
-    if (descriptor_map(&derived->descriptor, derived->descriptor.size, &storage->derived.uncached_bytes)) {
+    if (descriptor_map(&derived->descriptor, derived->descriptor.size, NULL)) {
         io_close(&derived->descriptor.fd);
         derived->descriptor.entry.weight = 0;
     }
+    derivation->is_in_memory = true;
     return FEEDLINE_OK;
 }
 
 static feedline_status open_entry(struct lru_entry *entry, void *context, feedline_error *error)
 {
-    const struct derivation *derivation = context;
+    struct derivation *derivation = context;
     struct derived *derived = (struct derived *)entry;
     struct storage *storage = derived->storage = derivation->storage;
+    if (is_cache_too_small(storage))
+        return make_in_memory(derivation, derived, error);
     bool is_refused = false;
     feedline_status status = open_cached(derivation, &derived->descriptor, &is_refused, error);
     if (status != FEEDLINE_OK && !is_refused)
@@ -109,8 +118,7 @@ static feedline_status open_entry(struct lru_entry *entry, void *context, feedli
 static void drop_unused_mappings(struct storage *storage)
 {
     uint64_t now_ms = clock_ms(), swept_ms = storage->derived.swept_ms;
-    /* What is only in memory would have to be made again. */
-    if (now_ms >= swept_ms + UNUSED_AFTER_MS && !storage->derived.uncached_bytes &&
+    if (now_ms >= swept_ms + UNUSED_AFTER_MS &&
         atomic_compare_exchange_strong(&storage->derived.swept_ms, &swept_ms, now_ms))
         lru_drop_stale(storage->descriptors);
 }
@@ -126,6 +134,8 @@ feedline_status derived_take(struct storage *storage, const struct derived_reque
     TRY(lru_take(storage->descriptors, derivation.key, &kind, &derivation, &entry, error));
     *derived = (struct derived *)entry;
     struct descriptor *descriptor = &(*derived)->descriptor;
+    if (derivation.is_in_memory)
+        kept_add(&storage->derived.in_memory, lru_take_again(entry), descriptor->size, derived_room(storage));
     cache_note_use(descriptor);
     if (request->is_read_at_random && !descriptor->mapping &&
         !descriptor_map_within(descriptor, descriptor->size, &storage->mapped) && request->displaces)

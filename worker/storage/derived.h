@@ -1,5 +1,5 @@
 /* Bytes that a worker derives from a file at some cost, such as a decoded row group. They are an entry of the
- * cache, made once on a host, or stay in this process's memory if the cache cannot take them. Any thread may
+ * cache, made once on a host, or stay in this process's memory if the cache cannot take them, or is too small. Any thread may
  * call. */
 #pragma once
 

@@ -10,6 +10,7 @@ worker_sources += files(
   'base/descriptors.c',
   'base/environment.c',
   'base/io_threads.c',
+  'base/kept.c',
   'base/lru.c',
   'base/mapped_read.c',
   'base/retry.c',

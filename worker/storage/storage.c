@@ -17,6 +17,8 @@ feedline_status storage_start(const struct storage_options *options, struct stor
     struct activity *activity = &storage->activity;
     allow_init(&storage->allow, options->allow, store_url_without_revision);
     storage->mapped.most = options->memory;
+    storage->derived.in_memory = (struct kept){.mutex = PTHREAD_MUTEX_INITIALIZER};
+    storage->derived.memory_room = options->memory / 2;
     storage->descriptors = descriptors_create();
     storage->shards = lru_create(SHARDS_BUDGET);
     storage->local = local_create(&storage->allow, storage->descriptors, activity, &storage->mapped);
@@ -44,6 +46,7 @@ void storage_cancel(struct storage *storage)
 
 void storage_tidy(struct storage *storage)
 {
+    kept_clear(&storage->derived.in_memory);
     lru_drop_idle(storage->descriptors);
     if (clock_ms() - storage->tidied_ms < INDEXES_KEPT_MS)
         return;
@@ -66,6 +69,7 @@ void storage_rest(struct storage *storage)
     fetch_queue_rest(storage->fetches);
     memory_chunks_clear(storage->memory_chunks);
     http_rest(storage->stores.context.http);
+    kept_clear(&storage->derived.in_memory);
     lru_drop_idle(storage->shards);
     lru_drop_idle(storage->descriptors);
 }
@@ -75,6 +79,7 @@ void storage_stop(struct storage *storage)
     if (!storage)
         return;
     storage_cancel(storage);
+    kept_clear(&storage->derived.in_memory);
     lru_destroy(storage->shards);
     fetch_queue_destroy(storage->fetches);
     memory_chunks_destroy(storage->memory_chunks);

@@ -10,6 +10,7 @@
 
 #include "worker/storage/base/allow.h"
 #include "worker/storage/base/descriptors.h"
+#include "worker/storage/base/kept.h"
 #include "worker/storage/remote/peers.h"
 #include "worker/storage/stores/registry.h"
 
@@ -28,7 +29,8 @@ struct storage {
     uint64_t tidied_ms;
     struct mapping_budget mapped;
     struct {
-        _Atomic uint64_t uncached_bytes;
+        struct kept in_memory;
+        uint64_t memory_room;
         atomic_bool is_uncached;   /* the cache has refused the latest */
         _Atomic uint64_t swept_ms; /* when mappings last had to make room */
     } derived;

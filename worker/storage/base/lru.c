@@ -104,6 +104,13 @@ feedline_status lru_take(struct lru *lru, storage_key key, const struct lru_kind
     return status;
 }
 
+struct lru_entry *lru_take_again(struct lru_entry *entry)
+{
+    LOCK(&stripe_of(entry->lru, entry->key)->mutex);
+    entry->users++;
+    return entry;
+}
+
 static void unlist(struct stripe *stripe, struct lru_entry *entry)
 {
     if (!entry->forgotten)

@@ -41,6 +41,8 @@ MUST_USE feedline_status lru_take(struct lru *lru, storage_key key, const struct
                                   void *context, struct lru_entry **entry, feedline_error *error);
 /* Takes an entry only if that needs no wait; else NULL. */
 struct lru_entry *lru_peek(struct lru *lru, storage_key key);
+/* For one that the caller has taken. */
+struct lru_entry *lru_take_again(struct lru_entry *entry);
 void lru_give_back(struct lru_entry *entry);
 
 /* Says that a taken entry has gone bad: whoever asks for its key next fills a new one. */
