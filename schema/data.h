@@ -50,7 +50,8 @@ MESSAGE(split, SPLIT)
     ONE(14, text, ignored_window) /* why the pipeline may be resumed but not begun, if that is so */ \
     ONE(15, flag, has_windows)    /* some step sees several records at once */                       \
     ONE(16, flag, needs_rates)    /* no split can run before the parts of the mix are measured */    \
-    ONE(20, u64, newly_listed)    /* images that release 0.1 did not list */
+    ONE(20, u64, newly_listed)    /* images that release 0.1 did not list */                         \
+    ONE(21, u64, download_span)   /* unless 0, about so many positions in a row need the same downloads */
 MESSAGE(job_facts, JOB_FACTS)
 
 /* Some code that a step runs, and that may be edited while the pipeline stays the same. */

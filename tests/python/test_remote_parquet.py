@@ -103,6 +103,22 @@ def test_a_host_fetches_few_of_the_row_groups_that_other_hosts_read(cluster, sto
     assert store.downloaded < 1.5 * values.nbytes
 
 
+def test_slow_steps_do_not_spread_a_row_group_over_the_hosts(cluster, store):
+    def dawdle(row):
+        if row["c0"] < 0.02:
+            time.sleep(0.01)
+        return row
+
+    groups = 120
+    values = put_table(store, groups=groups, rows=200)
+    cluster.dispatcher()
+    for host in "abc":
+        cluster.python_worker("--threads", 1, "--cache-dir", host, "--allow-code", env=store.env)
+    assert np.array_equal(second_column(cluster, fl.parquet(URL).map(dawdle).batch(20)), values[1])
+    footers = 4 * groups * COLUMNS * 120  # for the listing, and for each host
+    assert store.downloaded < 1.7 * values.nbytes + footers
+
+
 @pytest.mark.parametrize("order", ["file order", "by shards"])
 def test_long_footers_are_not_downloaded_again_for_each_row_group(cluster, store, order):
     files, groups, rows, size = 12, 100, 500, 0

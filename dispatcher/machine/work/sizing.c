@@ -19,6 +19,7 @@
  */
 #define COLUMNS_FOR_A_ROW 32
 
+enum { DOWNLOADS_IN_A_SPLIT = 4 };
 enum { FIRST_SIZE = 16, GROWTH = 16, LARGEST_SIZE = 1 << 17, MOST_PENDING = 1024, LEAST_PATIENCE_MS = 500 };
 
 static void blend(double *average, double value, double weight)
@@ -107,6 +108,17 @@ uint64_t split_most_bytes(const struct machine *machine, const struct client *cl
     return MAX(MAX(2 * expected, spare), LEAST_LIMIT_BYTES);
 }
 
+/* Neighbouring splits may go to different hosts, which both download what the splits' ends share. So a split
+ * spans several downloads, as far as that leaves work for every thread within the ranks' `prefetch`. */
+static uint64_t size_for_downloads(const struct machine *machine, const struct client *client, uint64_t room)
+{
+    const struct job *job = client->iteration->job;
+    uint64_t for_a_thread =
+        client->prefetch / MAX(2 * machine->workers->threads / job->settings.world_size, 1);
+    uint64_t most = positions_within(job, WHOLE_BATCH_NS, MIN(MIN(TARGET_BYTES, room), for_a_thread));
+    return MIN(DOWNLOADS_IN_A_SPLIT * job->plan.facts.download_span, most);
+}
+
 uint64_t split_size(const struct machine *machine, const struct client *client)
 {
     const struct job *job = client->iteration->job;
@@ -115,6 +127,7 @@ uint64_t split_size(const struct machine *machine, const struct client *client)
         return split_safe_count(job, FIRST_SIZE);
     uint64_t room = room_for_split(machine, client);
     uint64_t size = positions_within(job, TARGET_NS, MIN(TARGET_BYTES, room));
+    size = MAX(size, size_for_downloads(machine, client, room));
     if (size < batch)
         size = part_of_batch(job, room);
     if (step > batch && job->cost.position_bytes * (double)batch >= HEAVY_BATCH_BYTES)

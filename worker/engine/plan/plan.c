@@ -154,6 +154,19 @@ static void describe_classes(const text_list *names, json_t *description)
         json_array_append_new(json_object_get(description, "classes"), json_any_text(*name));
 }
 
+/* A row group is downloaded whole for any of its rows. In an exact shuffle, neighbours share none. */
+static uint64_t download_span(const struct source_part *part)
+{
+    const feedline_listing *listing = &part->listing;
+    if (!part->table || !listing->counts.count || !file_is_remote(listing->files.items))
+        return 0;
+    uint64_t rows = 0;
+    VEC_EACH (count, &listing->counts)
+        rows += *count;
+    return rows / listing->counts.count *
+           (part->rule.shuffle ? MIN(part->rule.shards, listing->counts.count) : 1);
+}
+
 static feedline_status build(struct plan *plan, feedline_error *error)
 {
     TRY(pipeline_parse(plan->options.pipeline, &(struct pipeline_options){0}, &plan->pipeline, error));
@@ -182,6 +195,8 @@ static feedline_status build(struct plan *plan, feedline_error *error)
     AUTO(free_pointer) char *text = json_dumps(fields, JSON_COMPACT | JSON_SORT_KEYS);
     plan->facts.fields = arena_text(&plan->arena, text);
     pinned_hash(plan, &plan->facts);
+    for (size_t i = 0; i < plan->num_parts; i++)
+        plan->facts.download_span = MAX(plan->facts.download_span, download_span(&plan->parts[i]));
     return FEEDLINE_OK;
 }
 
