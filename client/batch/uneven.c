@@ -130,6 +130,10 @@ static feedline_status give_one_type(struct element *element, const char *name, 
     while (full < end && is_empty_list(full))
         full++;
     feedline_tensor model = full < end ? *full : *rows;
+    /* The narrower floats each fit this one, but not one another. */
+    for (const feedline_tensor *row = rows; row < end; row++)
+        if (row->dtype == FEEDLINE_FLOAT64 && !is_empty_list(row) && common_dtype(model.dtype, row->dtype))
+            model.dtype = FEEDLINE_FLOAT64;
     for (const feedline_tensor *row = rows; row < end; row++) {
         if (is_empty_list(row) && model.rank)
             continue;

@@ -52,10 +52,15 @@ def test_each_sample_has_its_own_order_on_any_rank_and_after_a_snapshot(read, sh
 
 @pytest.mark.parametrize(
     ("values", "dtype"),
-    [([0, 0.5], "float64"), ([np.float32(0.5), 2], "float32"), ([[1, 2], [0.5, 1]], "float64")],
+    [
+        ([0, 0.5], "float64"),
+        ([np.float32(0.5), 2], "float32"),
+        ([[1, 2], [0.5, 1]], "float64"),
+        ([np.float32(0.5), np.float16(2), 0.25], "float64"),
+    ],
 )
-def test_an_integer_beside_a_float_becomes_one(read, values, dtype):
-    (batch,) = read(fl.from_indexable([{"x": value} for value in values]).batch(2))
+def test_a_number_beside_a_float_that_can_hold_it_becomes_one(read, values, dtype):
+    (batch,) = read(fl.from_indexable([{"x": value} for value in values]).batch(len(values)))
     assert (batch["x"].dtype, batch["x"].tolist()) == (dtype, values)
 
 
