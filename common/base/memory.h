@@ -11,6 +11,8 @@
 
 #include "common/base/error.h"
 
+enum { CACHE_LINE_BYTES = 64 };
+
 /* Fills `size` bytes with copies of the item. */
 static inline void bytes_fill(void *into, size_t size, const void *item, size_t item_size)
 {

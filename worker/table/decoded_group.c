@@ -4,7 +4,7 @@
 
 #define MOST_FAULT_BYTES (PIECE_ROWS * sizeof(feedline_error))
 
-enum { CACHE_LINE_BYTES = 64, MOST_PREFETCHED_BYTES = 512 };
+enum { MOST_PREFETCHED_BYTES = 512 };
 
 /* Rows in file order take two reads for many pieces: one of the index, and one that passes over the tails. */
 enum { VIEWED_PIECES = MOST_READ_ROWS / PIECE_ROWS + 1, LARGEST_GAP_BYTES = 1024 };

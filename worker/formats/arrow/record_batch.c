@@ -3,8 +3,6 @@
 #include "common/base/limits.h"
 #include "common/base/text.h"
 
-enum { CACHE_LINE_BYTES = 64 };
-
 /* One array of a column: a list for each axis, and then the items. */
 struct arrow_level {
     const struct ArrowArray *array;

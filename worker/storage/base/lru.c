@@ -6,13 +6,13 @@
 #include "common/base/thread.h"
 
 /* A shuffled read takes an entry for every record on every thread, which one lock would not bear. */
-enum { NUM_STRIPES = 32, CACHE_LINE = 64 };
+enum { NUM_STRIPES = 32 };
 
 struct stripe {
     pthread_mutex_t mutex;
     struct lru_entry *by_key;
     struct lru_entry *idle; /* least recently used first */
-    char apart[CACHE_LINE];
+    char apart[CACHE_LINE_BYTES];
 };
 
 struct lru {
