@@ -24,6 +24,11 @@ def test_blank_lines_marks_and_other_members_change_nothing(run, jsonl):
     assert run(jsonl(text, a="int8")) == [{"a": 1}, {"a": 2}]
 
 
+def test_a_very_long_line_is_blank_only_if_all_of_it_is(run, jsonl):
+    space = " " * (17 << 20)
+    assert run(jsonl(f'{{"a": 1}}\n{space}\n{space}{{"a": 2}}\n', a="int8")) == [{"a": 1}, {"a": 2}]
+
+
 def test_integers_are_exact(run, jsonl):
     rows = [
         {"i": -(2**63), "u": 2**64 - 1, "s": '"18446744073709551615\\', "other": 10**40},

@@ -28,9 +28,10 @@ feedline_status text_source_scan_lines(struct line_cursor *cursor, bool keeps_bl
     AUTO(text_index_writer_free) struct text_index_writer writer = {.offsets.index = index};
     while (!line_cursor_ended(cursor)) {
         struct line_place start = cursor->at;
-        struct text line = {0};
-        TRY(line_cursor_next(cursor, keeps_blank_lines ? NULL : &line, error));
-        if (keeps_blank_lines || text_trim(line).size)
+        bool is_blank = false;
+        TRY(keeps_blank_lines ? line_cursor_next(cursor, NULL, error)
+                              : line_cursor_pass(cursor, &is_blank, error));
+        if (!is_blank)
             text_index_add(&writer, start);
     }
     *count = text_index_finish(&writer, cursor, (struct text){0});

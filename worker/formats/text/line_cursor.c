@@ -142,7 +142,9 @@ bool line_cursor_ended(const struct line_cursor *cursor)
     return cursor->at.offset + cursor->unused_tail >= file_size(cursor->buffer.file);
 }
 
-feedline_status line_cursor_next(struct line_cursor *cursor, struct text *text, feedline_error *error)
+/* If it `gathers`, it gives the line's bytes, or only the first of a very long one's. */
+static feedline_status pass_line(struct line_cursor *cursor, bool gathers, struct text *head,
+                                 feedline_error *error)
 {
     struct text part;
     size_t width = cursor->form.encoding.width;
@@ -163,23 +165,52 @@ feedline_status line_cursor_next(struct line_cursor *cursor, struct text *text, 
             return FAIL(error, FEEDLINE_FAILED,
                         "line %" PRIu64 " is longer than the limit of %" PRIu64 " MiB", cursor->at.number,
                         LIMIT_RECORD_BYTES / MIB);
-        if (text && (!is_whole || cursor->gathered.count) && cursor->gathered.count < MOST_GATHERED_BYTES)
+        if (gathers && (!is_whole || cursor->gathered.count) && cursor->gathered.count < MOST_GATHERED_BYTES)
             VEC_APPEND(&cursor->gathered, part.data, part.size);
         if (is_whole)
             break;
     }
     cursor->at.number++;
+    *head = cursor->gathered.count ? (struct text){cursor->gathered.items, cursor->gathered.count} : part;
+    return FEEDLINE_OK;
+}
+
+static struct text decode(struct line_cursor *cursor, struct text raw)
+{
+    arena_reset(&cursor->decoded);
+    return encoding_decode(&cursor->form.encoding, raw, &cursor->decoded);
+}
+
+feedline_status line_cursor_next(struct line_cursor *cursor, struct text *text, feedline_error *error)
+{
+    uint64_t start = cursor->at.offset;
+    struct text raw;
+    TRY(pass_line(cursor, text != NULL, &raw, error));
     if (!text)
         return FEEDLINE_OK;
-    if (cursor->gathered.count) {
-        /* A very long line is held only once it is known to be within the limit. */
-        size_t size = cursor->at.offset - start, held = cursor->gathered.count;
+    size_t size = cursor->at.offset - start;
+    if (raw.size < size) { /* a very long line is held only once it is known to be within the limit */
         VEC_RESERVE(&cursor->gathered, size);
-        TRY(file_read(cursor->buffer.file, start + held, size - held, cursor->gathered.items + held, error));
-        part = (struct text){cursor->gathered.items, size};
+        TRY(file_read(cursor->buffer.file, start + raw.size, size - raw.size,
+                      cursor->gathered.items + raw.size, error));
+        raw = (struct text){cursor->gathered.items, size};
     }
-    arena_reset(&cursor->decoded);
-    *text = encoding_decode(&cursor->form.encoding, part, &cursor->decoded);
+    *text = decode(cursor, raw);
+    return FEEDLINE_OK;
+}
+
+feedline_status line_cursor_pass(struct line_cursor *cursor, bool *is_blank, feedline_error *error)
+{
+    struct line_place start = cursor->at;
+    struct text line;
+    TRY(pass_line(cursor, true, &line, error));
+    bool is_whole = line.size == cursor->at.offset - start.offset;
+    *is_blank = !text_trim(decode(cursor, line)).size;
+    if (is_whole || !*is_blank)
+        return FEEDLINE_OK;
+    cursor->at = start;
+    TRY(line_cursor_next(cursor, &line, error));
+    *is_blank = !text_trim(line).size;
     return FEEDLINE_OK;
 }
 

@@ -43,5 +43,8 @@ bool line_cursor_ended(const struct line_cursor *cursor);
 MUST_USE feedline_status line_cursor_next(struct line_cursor *cursor, struct text *text,
                                           feedline_error *error);
 
+/* Passes over the next line. It holds little of a long one, unless that begins with much space. */
+MUST_USE feedline_status line_cursor_pass(struct line_cursor *cursor, bool *is_blank, feedline_error *error);
+
 /* For AUTO. */
 void line_cursor_free(struct line_cursor *cursor);
