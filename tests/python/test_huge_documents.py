@@ -9,7 +9,8 @@ import feedline as fl
 import numpy as np
 import pytest
 import tiny_tokenizers as tiny
-from clusters import is_sanitized, peak_mib
+from clusters import is_sanitized, peak_mib, wait_until
+from wiretap import Wiretap
 
 pytestmark = tiny.needs_module
 
@@ -67,6 +68,16 @@ def test_a_huge_document(cluster, kind, length, shuffle):
     assert is_sanitized(worker) or peak_mib(worker) < 2 * 256
 
 
+def test_indexing_holds_little_of_a_huge_document(cluster):
+    write_document(cluster.folder / "a.jsonl", KINDS["prose"])
+    cluster.dispatcher()
+    worker = cluster.worker()
+    dataset = fl.jsonl(cluster.folder / "a.jsonl", {"text": "string"}).slice(1, None)
+    with fl.Loader(dataset, dispatcher=cluster.address) as loader:
+        assert list(loader) == []
+    assert is_sanitized(worker) or peak_mib(worker) < 80
+
+
 def read_in_step(cluster, dataset, ranks, **options):
     """Each rank waits for the others after each batch, as in training. Returns the hashes of their rows."""
     step = threading.Barrier(ranks, timeout=120)
@@ -106,3 +117,21 @@ def test_huge_documents_are_not_held_twice(cluster, copies, filtered, ranks):
     rows = read_in_step(cluster, dataset.batch(64), ranks, transfer="tcp")
     assert sorted(rows) == sorted([hash(row.tobytes()) for row in expected] * copies)
     assert is_sanitized(worker) or peak_mib(worker) < 2 * 256
+
+
+@pytest.mark.heavy
+def test_a_rank_on_a_slow_link_keeps_no_other_from_a_huge_block(cluster):
+    ids = write_document(cluster.folder / "a.jsonl", KINDS["prose"])
+    tokenizer = tiny.byte_level(cluster.folder / "tokenizer.json")
+    dataset = fl.jsonl(cluster.folder / "a.jsonl", {"text": "string"}).tokenize("text", tokenizer)
+    dataset = dataset.pack("text", 2048).batch(64)
+    cluster.dispatcher()
+    with Wiretap() as tap:
+        tap.bytes_a_second = 1e6
+        cluster.worker("--listen", tap.behind, "--advertise", f"127.0.0.1:{tap.port}")
+        cluster.reader(dataset.to_dict(), "--rank", 0, "--world-size", 2, "--transfer", "tcp")
+        wait_until(lambda: sum(map(len, tap.received)) > 1e6, "rank 0's rows to be on their way")
+        with fl.Loader(dataset, dispatcher=cluster.address, rank=1, world_size=2, transfer="shm") as loader:
+            rows = sum(len(batch["text"]) for batch in loader)
+        assert sum(map(len, tap.received)) < ids.nbytes / 2, "rank 0 had all of its rows first"
+    assert abs(rows - len(ids) / 2048 / 2) <= 1

@@ -33,6 +33,7 @@ struct held_block {
     bool leased;
     struct split_work split;
     uint64_t bytes, touched_ms;
+    unsigned references; /* to what is built, before the latest fetch took its own */
     uint64_t timeout_ms; /* as leased, and 0 once it has been reported */
     struct incoming_fetch *requests;
     struct held_block *prev, *next; /* in its state's list */
@@ -75,6 +76,7 @@ static void serve(struct held_blocks *blocks, struct held_block *block)
         /* Each rank gets a copy of its rows, and all the copies at once would double a huge block. */
         enum held_state fetched = block->split.built->is_huge ? HELD_SENDING : HELD_SERVED;
         touch(blocks, block, request->fetch.all_rows || request->fetch.ranges.count ? fetched : block->state);
+        block->references = block->split.built->references;
         incoming_fetch_gather(request, block->split.built, blocks->executor);
     }
     watch_sending(blocks);
@@ -87,7 +89,8 @@ static void check_sending(void *context)
     struct held_blocks *blocks = context;
     struct held_block *block, *following;
     DL_FOREACH_SAFE (blocks->sending, block, following)
-        if (block->split.built->references == 1) {
+        if (block->split.built->references <= block->references ||
+            clock_ms() - block->touched_ms >= STALE_MS) {
             touch(blocks, block, HELD_SERVED);
             serve(blocks, block);
         }
