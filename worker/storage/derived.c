@@ -81,7 +81,8 @@ static feedline_status open_cached(const struct derivation *derivation, struct d
     return FEEDLINE_OK;
 }
 
-static feedline_status make_in_memory(struct derivation *derivation, struct derived *derived, feedline_error *error)
+static feedline_status make_in_memory(struct derivation *derivation, struct derived *derived,
+                                      feedline_error *error)
 {
     AUTO(cache_writer_end) struct cache_writer writer = {0};
     TRY(cache_writer_begin_in_memory(&writer, error));

@@ -1,6 +1,6 @@
 /* Bytes that a worker derives from a file at some cost, such as a decoded row group. They are an entry of the
- * cache, made once on a host, or stay in this process's memory if the cache cannot take them, or is too small. Any thread may
- * call. */
+ * cache, made once on a host, or stay in this process's memory if the cache cannot take them, or is too
+ * small. Any thread may call. */
 #pragma once
 
 #include "worker/storage/base/descriptors.h"
