@@ -101,7 +101,7 @@ static void check_sending(void *context)
 static void free_block(struct held_block *block)
 {
     built_block_release(block->split.built);
-    claim_settle(&block->split.claim, 0);
+    reservation_settle(&block->split.reservation, 0);
     free(block);
 }
 
@@ -164,7 +164,7 @@ static void finish(struct job_work *work)
         drop(blocks, block, work->error.message);
         return;
     }
-    claim_settle(&block->split.claim, block->split.built->is_huge ? block->bytes : 0);
+    reservation_settle(&block->split.reservation, block->split.built->is_huge ? block->bytes : 0);
     blocks->num_computed++;
     block->task->block_bytes = block->bytes;
     block->touched_ms = blocks->tasks->last_use_ms = clock_ms();
@@ -261,7 +261,7 @@ static bool is_over_budget(const struct held_blocks *blocks)
 {
     const struct executor *executor = blocks->executor;
     return blocks->held_bytes + blocks->expected_bytes + executor->decoding_bytes +
-               executor->claims.expected_bytes >
+               executor->reservations.expected_bytes >
            executor->worker->info.memory;
 }
 

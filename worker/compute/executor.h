@@ -33,7 +33,7 @@ struct executor {
     uint64_t num_unfinished[NUM_LANES];
     uint64_t decoding_bytes;           /* expected of the work in LANE_DECODE */
     _Atomic uint64_t started_until_ns; /* splits that were submitted by then have left the queue */
-    struct claims claims;
+    struct reservations reservations;
 
     pthread_mutex_t lock;
     VEC(struct runner *) idle_runners;

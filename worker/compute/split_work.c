@@ -45,11 +45,11 @@ void split_work_start(struct split_work *self, struct executor *executor, const 
 {
     struct run_request request = {.epoch = task->epoch, .split = *split};
     self->work.compute = compute;
-    self->claim = (struct claim){.claims = &executor->claims,
-                                 .memory = executor->worker->info.memory,
-                                 .cancelled = &self->work.cancelled};
+    self->reservation = (struct reservation){.reservations = &executor->reservations,
+                                             .memory = executor->worker->info.memory,
+                                             .cancelled = &self->work.cancelled};
     self->request = request;
-    self->request.claim = &self->claim;
+    self->request.reservation = &self->reservation;
     self->submitted_ns = clock_ns();
     executor_submit(executor, &self->work, task->job_id);
     prefetch_start(executor, task->job_id, &request, self->submitted_ns);

@@ -7,7 +7,7 @@
 struct split_work {
     struct job_work work;
     struct run_request request;
-    struct claim claim; /* for `finish` to settle */
+    struct reservation reservation; /* for `finish` to settle */
     uint64_t submitted_ns, queued_ns, elapsed_ns;
     _Atomic uint64_t started_ns;  /* once its job is loaded and it runs */
     struct split_report outgrown; /* if it was given up for its size: the rows, bytes and positions by then */

@@ -215,7 +215,7 @@ static void begin_reading(struct runner *runner, const struct run_request *reque
     runner->prefetched = 0;
     locator_init(&runner->ahead, request->plan, request->seed, request->epoch, request->split.mark);
     record_reader_begin(&runner->reader, request->plan, &runner->arena);
-    runner->reader.claim = request->claim;
+    runner->reader.reservation = request->reservation;
 }
 
 void run_prefetch(struct runner *runner, const struct run_request *request)

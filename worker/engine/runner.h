@@ -21,8 +21,8 @@ struct run_request {
     uint64_t seed, epoch;
     struct split split;
     const atomic_bool *cancelled;
-    struct claim *claim;   /* for huge records, or NULL */
-    uint64_t enough_bytes; /* unless 0, `run_samples` stops early once the samples have this many */
+    struct reservation *reservation; /* for huge records, or NULL */
+    uint64_t enough_bytes;           /* unless 0, `run_samples` stops early once the samples have this many */
     const struct given_records *given; /* in place of the source, or NULL */
 };
 

@@ -190,7 +190,7 @@ feedline_status feedline_worker_start(const feedline_worker_options *given, feed
     worker->jobs = (struct loaded_jobs){.worker = &worker->context};
     worker->executor = (struct executor){
         .worker = &worker->context, .jobs = &worker->jobs, .lock = PTHREAD_MUTEX_INITIALIZER};
-    claims_init(&worker->executor.claims);
+    reservations_init(&worker->executor.reservations);
     block_service_init(&worker->blocks, &worker->executor);
     worker->sharing = cache_sharing_start(&worker->context, &worker->server);
     control_init(&worker->control, &worker->blocks, &worker->executor);

@@ -10,7 +10,7 @@
 
 #include "worker/storage/base/allow.h"
 #include "worker/storage/base/descriptors.h"
-#include "worker/storage/base/kept.h"
+#include "worker/storage/cache/kept.h"
 #include "worker/storage/remote/peers.h"
 #include "worker/storage/stores/registry.h"
 

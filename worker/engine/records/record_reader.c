@@ -238,7 +238,7 @@ feedline_status record_read(const feedline_record *record, uint64_t offset, size
         return FAIL(error, FEEDLINE_BAD_RECORD, "it has %zu bytes, and the limit for a record is %" PRIu64,
                     size, LIMIT_RECORD_BYTES);
     uint64_t needed = size * reader->plan->growth;
-    if (needed >= ARENA_HUGE_BYTES && reader->claim && !claim_add(reader->claim, needed))
+    if (needed >= ARENA_HUGE_BYTES && reader->reservation && !reservation_add(reader->reservation, needed))
         return FAIL(error, FEEDLINE_CANCELLED, "the split was cancelled");
     void *into = arena_alloc(reader->arena, size);
     *data = into;

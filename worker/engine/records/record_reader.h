@@ -2,8 +2,8 @@
  * that it touched. It keeps its buffers from one split to the next. */
 #pragma once
 
-#include "worker/engine/records/claims.h"
 #include "worker/engine/records/locator.h"
+#include "worker/engine/records/reservations.h"
 #include "worker/step/columns.h"
 #include "worker/storage/identity.h"
 #include "worker/storage/shard.h"
@@ -32,10 +32,10 @@ struct touched_file {
 
 struct record_reader {
     struct plan *plan;
-    struct arena *arena; /* the samples' */
-    struct claim *claim; /* or NULL */
-    bool samples_linger; /* a window keeps them after the next record is read */
-    uint64_t following;  /* about how many more records the split wants of the part that is being read */
+    struct arena *arena;             /* the samples' */
+    struct reservation *reservation; /* or NULL */
+    bool samples_linger;             /* a window keeps them after the next record is read */
+    uint64_t following; /* about how many more records the split wants of the part that is being read */
     VEC(feedline_reader) of_parts;
     struct reader_slot slots[READER_MOST_SLOTS];
     size_t num_slots;

@@ -1,4 +1,4 @@
-#include "worker/storage/base/kept.h"
+#include "worker/storage/cache/kept.h"
 
 #include <utlist.h>
 

@@ -1,5 +1,5 @@
 /* Makes threads take turns with huge records, which together would be more than a worker's memory. A split
- * claims what such a record will need before it reads it, and its block keeps the claim. Any thread. */
+ * reserves what such a record will need before it reads it, and its block keeps that. Any thread may call. */
 #pragma once
 
 #include <stdatomic.h>
@@ -7,28 +7,28 @@
 
 #include "common/base/thread.h"
 
-struct claims {
+struct reservations {
     pthread_mutex_t mutex;
     pthread_cond_t changed;
     uint64_t granted_bytes;
     _Atomic uint64_t expected_bytes; /* of the splits that wait or compute, for which blocks must make way */
-    struct claim *waiting;
+    struct reservation *waiting;
 };
 
 /* Set the first three, and zero the rest. */
-struct claim {
-    struct claims *claims;
+struct reservation {
+    struct reservations *reservations;
     uint64_t memory;
     const atomic_bool *cancelled;
 
     uint64_t granted_bytes, expected_bytes;
-    struct claim *prev, *next;
+    struct reservation *prev, *next;
 };
 
-void claims_init(struct claims *claims);
+void reservations_init(struct reservations *reservations);
 
 /* Waits for its turn, and then until the bytes fit or no other has any. One that has some already never
  * waits, or two could wait for each other. Returns false if it was cancelled meanwhile. */
-bool claim_add(struct claim *claim, uint64_t bytes);
-/* The split is over, and only this much is still held. 0 ends the claim. */
-void claim_settle(struct claim *claim, uint64_t held_bytes);
+bool reservation_add(struct reservation *reservation, uint64_t bytes);
+/* The split is over, and only this much is still held. 0 ends the reservation. */
+void reservation_settle(struct reservation *reservation, uint64_t held_bytes);
