@@ -10,9 +10,10 @@ one of the job's data files: `--allow` must cover it, and a checkpoint is reject
 - Bytes that are not UTF-8, and text for which the model has no token, are bad records.
 - A text over 384 KiB is tokenized in pieces, since the library needs many times a text's size in memory. Each
   cut is checked to leave the ids around it as they are.
-- A document of 100 MB takes a worker to between 240 and 510 MiB with GPT-2's or XLM-R's tokenizer, packed or
-  not. Threads take turns with lines so long that `--memory` has no room for them at once. But the records
-  of one window are all held together.
+- Alone, a document of 100 MB takes a worker to between 240 and 510 MiB with GPT-2's or XLM-R's tokenizer,
+  packed or not. Among 120 MB of short ones, it takes one with `--memory 256M` to between 400 and 650 MiB.
+  Threads take turns with lines so long that `--memory` has no room for them at once. But the records of one
+  window are all held together.
 """
 
 from .. import Role, Setting, Step
