@@ -42,3 +42,11 @@ void pages_make_huge(uint8_t *mapping, size_t size)
         mapping[at] = 0;
     madvise(mapping, size, MADV_COLLAPSE);
 }
+
+void pages_discard(const void *start, size_t size, int sharing)
+{
+    size_t page = (size_t)getpagesize(), lead = -(uintptr_t)start % page;
+    if (size >= lead + page)
+        madvise((char *)start + lead, (size - lead) / page * page,
+                sharing == MAP_SHARED ? MADV_REMOVE : MADV_DONTNEED);
+}

@@ -13,3 +13,7 @@ void *pages_map(int fd, uint64_t offset, size_t size, int sharing);
 
 /* Gives a memory file's shared mapping huge pages, if the kernel can. It spoils the contents. */
 void pages_make_huge(uint8_t *mapping, size_t size);
+
+/* Gives the kernel back the whole pages among these bytes, which then read as zeros. `sharing` is as they
+ * were mapped. */
+void pages_discard(const void *start, size_t size, int sharing);

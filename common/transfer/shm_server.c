@@ -181,6 +181,19 @@ static void stop(void *self)
     loop_call(rpc_server_loop(server->port.rpc), close_peers, server);
 }
 
+static void abandon_mappings(void *context)
+{
+    const struct shm_server *server = context;
+    for (struct shm_peer *peer = server->peers; peer; peer = peer->hh.next)
+        mapping_table_abandon_all(&peer->table);
+}
+
+static void give_away(void *self)
+{
+    struct shm_server *server = self;
+    loop_call(rpc_server_loop(server->port.rpc), abandon_mappings, server);
+}
+
 const feedline_transfer_server shm_server = {
     .name = "shm",
     .create = create,
@@ -188,4 +201,5 @@ const feedline_transfer_server shm_server = {
     .address = port_server_address,
     .stop = stop,
     .destroy = port_server_destroy,
+    .give_away = give_away,
 };

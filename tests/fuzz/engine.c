@@ -75,7 +75,8 @@ static void require_sound_parcel(struct built_block *built)
 {
     feedline_parcel *parcel;
     feedline_error error;
-    REQUIRE(rows_parcel_create(built, &(struct fetch){.all_rows = true}, &parcel, &error) == FEEDLINE_OK);
+    REQUIRE(rows_parcel_create(built, &(struct fetch){.all_rows = true}, false, &parcel, &error) ==
+            FEEDLINE_OK);
     AUTO(arena_free) struct arena arena = {0};
     struct buffer *expanded;
     struct block block;

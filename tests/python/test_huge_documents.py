@@ -35,6 +35,19 @@ def write_document(path, words):
     return np.tile(np.array([each for word in drawn for each in words[word]], np.int32), copies)
 
 
+def tokenized(cluster, pattern="a.jsonl"):
+    tokenizer = tiny.byte_level(cluster.folder / "tokenizer.json")
+    return fl.jsonl(cluster.folder / pattern, {"text": "string"}).tokenize("text", tokenizer)
+
+
+def hashes(rows):
+    return [hash(row.tobytes()) for row in rows]
+
+
+def in_rows(ids, length):
+    return np.pad(ids, (0, -len(ids) % length)).reshape(-1, length)
+
+
 @pytest.mark.parametrize(
     ("kind", "length", "shuffle"),
     [
@@ -46,25 +59,22 @@ def write_document(path, words):
 )
 def test_a_huge_document(cluster, kind, length, shuffle):
     ids = write_document(cluster.folder / "a.jsonl", KINDS[kind])
-    tokenizer = tiny.byte_level(cluster.folder / "tokenizer.json")
-    dataset = fl.jsonl(cluster.folder / "a.jsonl", {"text": "string"}).tokenize("text", tokenizer)
-    expected = [ids]
+    dataset, expected = tokenized(cluster), [ids]
     if length:
-        dataset = dataset.pack("text", length, shuffle=shuffle)
-        expected = np.pad(ids, (0, -len(ids) % length)).reshape(-1, length)
+        dataset, expected = dataset.pack("text", length, shuffle=shuffle), in_rows(ids, length)
 
     cluster.dispatcher()
     worker = cluster.worker("--memory", "256M")
     rows = []
     with fl.Loader(dataset.batch(64), dispatcher=cluster.address) as loader:
         for batch in loader:
-            rows += [hash(row.tobytes()) for row in batch["text"]]
+            rows += hashes(batch["text"])
             if length:
                 is_text = batch["text"] != 0
                 assert np.array_equal(batch["segment_ids"], is_text)
                 assert np.array_equal(batch["positions"], np.arange(length) * is_text)
     in_order = sorted if shuffle else list
-    assert in_order(rows) == in_order(hash(row.tobytes()) for row in expected)
+    assert in_order(rows) == in_order(hashes(expected))
     assert is_sanitized(worker) or peak_mib(worker) < 2 * 256
 
 
@@ -86,7 +96,7 @@ def read_in_step(cluster, dataset, ranks, **options):
         rows = []
         with fl.Loader(dataset, dispatcher=cluster.address, rank=rank, world_size=ranks, **options) as loader:
             for batch in loader:
-                rows += [hash(row.tobytes()) for row in batch["text"]]
+                rows += hashes(batch["text"])
                 step.wait()
         return rows
 
@@ -105,26 +115,87 @@ def test_huge_documents_are_not_held_twice(cluster, copies, filtered, ranks):
     ids = write_document(cluster.folder / "a.jsonl", KINDS["non-Latin"])
     for copy in range(1, copies):
         (cluster.folder / f"{copy}.jsonl").hardlink_to(cluster.folder / "a.jsonl")
-    tokenizer = tiny.byte_level(cluster.folder / "tokenizer.json")
-    dataset = fl.jsonl(cluster.folder / "*.jsonl", {"text": "string"}).tokenize("text", tokenizer)
-    dataset = dataset.pack("text", 2048, window=1)
+    dataset, expected = tokenized(cluster, "*.jsonl").pack("text", 2048, window=1), in_rows(ids, 2048)
     if filtered:
         dataset = dataset.filter("text", min_length=2048)
-    expected = np.pad(ids, (0, -len(ids) % 2048)).reshape(-1, 2048)
 
     cluster.dispatcher()
     worker = cluster.worker("--memory", "256M", "--threads", 3)
     rows = read_in_step(cluster, dataset.batch(64), ranks, transfer="tcp")
-    assert sorted(rows) == sorted([hash(row.tobytes()) for row in expected] * copies)
+    assert sorted(rows) == sorted(hashes(expected) * copies)
     assert is_sanitized(worker) or peak_mib(worker) < 2 * 256
+
+
+def write_corpus(folder, count):
+    """A huge document between two files of short ones. Returns each one's ids."""
+    words = KINDS["non-Latin"]
+    drawn = [" ab", *random.Random(1).choices(list(words), k=800)]
+    for name in "ac":
+        (folder / f"{name}.jsonl").write_text((json.dumps({"text": "".join(drawn)}) + "\n") * count)
+    short = [np.array([each for word in drawn for each in words[word]], np.int32)] * count
+    return [*short, write_document(folder / "b.jsonl", words), *short]
+
+
+def packed(documents):
+    windows = (np.concatenate(documents[at : at + 1024]) for at in range(0, len(documents), 1024))
+    return [row for window in windows for row in hashes(in_rows(window, 2048))]
+
+
+@pytest.mark.parametrize(
+    ("ranks", "transfer"),
+    [
+        (2, "tcp"),
+        *(pytest.param(*it, marks=pytest.mark.heavy) for it in [(1, "shm"), (2, "shm"), (4, "tcp")]),
+    ],
+)
+def test_the_blocks_of_short_documents_make_way(cluster, ranks, transfer):
+    expected = packed(write_corpus(cluster.folder, 16_500))
+    cluster.dispatcher()
+    worker = cluster.worker("--memory", "256M", "--threads", 3)
+    dataset = tokenized(cluster, "*.jsonl").pack("text", 2048).batch(64)
+    assert sorted(read_in_step(cluster, dataset, ranks, transfer=transfer)) == sorted(expected)
+    assert is_sanitized(worker) or peak_mib(worker) < 2 * 256
+
+
+@pytest.mark.heavy
+def test_the_blocks_that_a_slow_trainer_keeps_make_way(cluster):
+    documents = write_corpus(cluster.folder, 25_000)
+    cluster.dispatcher()
+    worker = cluster.worker("--memory", "256M", "--threads", 3)
+    with fl.Loader(tokenized(cluster, "*.jsonl").batch(64), dispatcher=cluster.address) as loader:
+        kept = list(loader)
+    assert [row for batch in kept for row in hashes(batch["text"])] == hashes(documents)
+    assert is_sanitized(worker) or peak_mib(worker) < 2 * 256
+
+
+@pytest.mark.heavy
+def test_trainers_that_share_a_job_each_get_the_rows_that_the_other_took(cluster):
+    expected = hashes(in_rows(write_document(cluster.folder / "a.jsonl", KINDS["non-Latin"]), 2048))
+    dataset = tokenized(cluster).pack("text", 2048).batch(64)
+    cluster.dispatcher()
+    cluster.worker("--memory", "256M")
+    with ThreadPoolExecutor(2) as threads:
+        for rows in threads.map(lambda _: read_in_step(cluster, dataset, 2, job="shared"), range(2)):
+            assert sorted(rows) == sorted(expected)
+
+
+def test_a_text_that_another_field_shares_is_left_whole(cluster):
+    text = " ab" * 23_000_000
+    (cluster.folder / "a.jsonl").write_text(json.dumps({"text": text}))
+    dataset = fl.jsonl(cluster.folder / "a.jsonl", {"text": "string"}).copy("text", "ids")
+    dataset = dataset.tokenize("ids", tiny.byte_level(cluster.folder / "tokenizer.json"))
+    cluster.dispatcher()
+    cluster.worker()
+    with fl.Loader(dataset, dispatcher=cluster.address) as loader:
+        [sample] = loader
+    assert hash(sample["text"]) == hash(text)
+    assert np.array_equal(sample["ids"], np.full(23_000_000, 258))
 
 
 @pytest.mark.heavy
 def test_a_rank_on_a_slow_link_keeps_no_other_from_a_huge_block(cluster):
     ids = write_document(cluster.folder / "a.jsonl", KINDS["prose"])
-    tokenizer = tiny.byte_level(cluster.folder / "tokenizer.json")
-    dataset = fl.jsonl(cluster.folder / "a.jsonl", {"text": "string"}).tokenize("text", tokenizer)
-    dataset = dataset.pack("text", 2048).batch(64)
+    dataset = tokenized(cluster).pack("text", 2048).batch(64)
     cluster.dispatcher()
     with Wiretap() as tap:
         tap.bytes_a_second = 1e6

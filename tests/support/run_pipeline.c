@@ -62,7 +62,7 @@ static void print_rows(const struct block *block)
 static feedline_status print_block(struct built_block *built, feedline_error *error)
 {
     feedline_parcel *parcel;
-    TRY(rows_parcel_create(built, &(struct fetch){.all_rows = true}, &parcel, error));
+    TRY(rows_parcel_create(built, &(struct fetch){.all_rows = true}, false, &parcel, error));
     AUTO(arena_free) struct arena arena = {0};
     struct block block;
     struct split_outcome outcome;

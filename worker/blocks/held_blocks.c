@@ -4,11 +4,14 @@
 
 #include "common/base/limits.h"
 #include "common/base/state.h"
+#include "worker/blocks/sent_rows.h"
 #include "worker/compute/split_work.h"
+#include "worker/output/rows_parcel.h"
 
 /* A block that has waited this long for its client makes way for others. */
 enum { STALE_MS = 3000 };
-enum { SENDING_CHECK_MS = 5 };
+/* Evicting a block frees nothing while it is on its way, but a client that has stopped must not hold it. */
+enum { SENDING_CHECK_MS = 5, LONGEST_SENDING_MS = 20000 };
 
 /* Counted for each block, which also bounds how many there are. */
 #define BLOCK_OVERHEAD_BYTES (64 * KIB)
@@ -32,10 +35,11 @@ struct held_block {
     enum held_state state;
     bool leased;
     struct split_work split;
-    uint64_t bytes, touched_ms;
+    uint64_t bytes, huge_bytes, touched_ms;
     unsigned references; /* to what is built, before the latest fetch took its own */
     uint64_t timeout_ms; /* as leased, and 0 once it has been reported */
     struct incoming_fetch *requests;
+    struct sent_rows sent;          /* if it is huge */
     struct held_block *prev, *next; /* in its state's list */
     UT_hash_handle hh;
 };
@@ -67,16 +71,32 @@ static void watch_sending(struct held_blocks *blocks)
     loop_set_timer(blocks->worker->loop, &blocks->timer, clock_ms() + SENDING_CHECK_MS);
 }
 
+static enum sending choose_sending(struct held_block *block, const struct fetch *fetch)
+{
+    const struct built_block *built = block->split.built;
+    if (!built->is_huge)
+        return SEND_ROWS;
+    /* Only one that is over the budget, which is sure to be evicted once it has been served. */
+    bool should_move = block->bytes > block->blocks->worker->info.memory && rows_parcel_copies(fetch);
+    return sent_rows_add(&block->sent, built->block.rows, fetch, should_move);
+}
+
 static void serve(struct held_blocks *blocks, struct held_block *block)
 {
     while (block->requests && (block->state == HELD_UNSERVED || block->state == HELD_SERVED)) {
         struct incoming_fetch *request = incoming_fetch_pop(&block->requests);
         if (incoming_fetch_withhold(request, block->split.built))
             continue;
+        enum sending sending = choose_sending(block, &request->fetch);
+        if (sending == ROWS_ARE_GONE) {
+            incoming_fetch_defer(request, "its rows must be computed again");
+            continue;
+        }
         /* Each rank gets a copy of its rows, and all the copies at once would double a huge block. */
         enum held_state fetched = block->split.built->is_huge ? HELD_SENDING : HELD_SERVED;
         touch(blocks, block, request->fetch.all_rows || request->fetch.ranges.count ? fetched : block->state);
         block->references = block->split.built->references;
+        request->moves_rows = sending == MOVE_ROWS;
         incoming_fetch_gather(request, block->split.built, blocks->executor);
     }
     watch_sending(blocks);
@@ -90,7 +110,7 @@ static void check_sending(void *context)
     struct held_block *block, *following;
     DL_FOREACH_SAFE (blocks->sending, block, following)
         if (block->split.built->references <= block->references ||
-            clock_ms() - block->touched_ms >= STALE_MS) {
+            clock_ms() - block->touched_ms >= (block->requests ? STALE_MS : LONGEST_SENDING_MS)) {
             touch(blocks, block, HELD_SERVED);
             serve(blocks, block);
         }
@@ -102,6 +122,7 @@ static void free_block(struct held_block *block)
 {
     built_block_release(block->split.built);
     reservation_settle(&block->split.reservation, 0);
+    free(block->sent.is_sent);
     free(block);
 }
 
@@ -118,6 +139,7 @@ static void drop(struct held_blocks *blocks, struct held_block *block, const cha
         return;
     }
     blocks->held_bytes -= block->bytes;
+    blocks->huge_bytes -= block->huge_bytes;
     DL_DELETE(*list_of(blocks, block), block);
     free_block(block);
 }
@@ -164,7 +186,9 @@ static void finish(struct job_work *work)
         drop(blocks, block, work->error.message);
         return;
     }
-    reservation_settle(&block->split.reservation, block->split.built->is_huge ? block->bytes : 0);
+    block->huge_bytes = block->split.built->is_huge ? block->bytes : 0;
+    blocks->huge_bytes += block->huge_bytes;
+    reservation_settle(&block->split.reservation, block->huge_bytes);
     blocks->num_computed++;
     block->task->block_bytes = block->bytes;
     block->touched_ms = blocks->tasks->last_use_ms = clock_ms();
@@ -265,9 +289,41 @@ static bool is_over_budget(const struct held_blocks *blocks)
            executor->worker->info.memory;
 }
 
+uint64_t held_blocks_huge_bytes(const struct held_blocks *blocks)
+{
+    return blocks->executor->reservations.expected_bytes + blocks->huge_bytes;
+}
+
+/* Keeps those of a list that fit, the oldest first. Returns the room that they leave. */
+static uint64_t keep_within(struct held_blocks *blocks, struct held_block *list, uint64_t room)
+{
+    struct held_block *block, *following;
+    DL_FOREACH_SAFE (list, block, following) {
+        if (block->split.built->is_huge)
+            continue;
+        if (block->bytes <= room)
+            room -= block->bytes;
+        else
+            evict(blocks, block);
+    }
+    return room;
+}
+
+/* A worker may have twice its memory in all. For huge records to stay within that, even blocks that clients
+ * are about to fetch must go. Returns the room that is left for idle buffers. */
+static uint64_t make_way_for_huge(struct held_blocks *blocks)
+{
+    uint64_t huge = held_blocks_huge_bytes(blocks), memory = blocks->worker->info.memory;
+    if (!huge)
+        return UINT64_MAX;
+    uint64_t ceiling = memory + memory / 2, room = MAX(ceiling - MIN(huge, ceiling), memory / 8);
+    room = keep_within(blocks, blocks->unserved, room);
+    return keep_within(blocks, blocks->served, room);
+}
+
 void held_blocks_evict(struct held_blocks *blocks, uint64_t idle_ms)
 {
-    uint64_t now_ms = clock_ms();
+    uint64_t now_ms = clock_ms(), memory = blocks->worker->info.memory;
     while (blocks->served && (is_over_budget(blocks) || now_ms - blocks->served->touched_ms >= idle_ms))
         evict(blocks, blocks->served);
     while (blocks->unserved && now_ms - blocks->unserved->touched_ms >= idle_ms)
@@ -281,15 +337,17 @@ void held_blocks_evict(struct held_blocks *blocks, uint64_t idle_ms)
             evict(blocks, block);
         block = older;
     }
-    buffer_set_idle_limit(
-        MAX(blocks->worker->info.memory - MIN(blocks->held_bytes, blocks->worker->info.memory),
-            blocks->worker->info.memory / 4));
+    uint64_t room = make_way_for_huge(blocks);
+    buffer_set_idle_limit(MIN(MAX(memory - MIN(blocks->held_bytes, memory), memory / 4), room));
 }
 
 bool held_blocks_fill_memory(const struct held_blocks *blocks)
 {
-    uint64_t bytes = blocks->expected_bytes, now_ms = clock_ms();
+    uint64_t reserved = blocks->executor->reservations.expected_bytes, now_ms = clock_ms();
+    uint64_t bytes = MAX(blocks->expected_bytes, reserved);
     const struct held_block *block;
+    DL_FOREACH (blocks->sending, block)
+        bytes += block->bytes;
     DL_FOREACH (blocks->unserved, block)
         bytes += now_ms - block->touched_ms < STALE_MS ? block->bytes : 0;
     return bytes >= blocks->worker->info.memory;

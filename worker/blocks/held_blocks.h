@@ -17,6 +17,7 @@ struct held_blocks {
     struct held_block *unserved, *sending, *served; /* those that are computed, the longest untouched first */
     struct loop_timer timer;                        /* set while any are sending */
     uint64_t held_bytes, expected_bytes;
+    uint64_t huge_bytes; /* of those that are held */
     uint64_t num_computed, num_evicted;
 
     struct worker_update news; /* of leased blocks, for the dispatcher: only its lists */
@@ -35,6 +36,8 @@ void held_blocks_drop_task(struct held_blocks *blocks, const struct local_task *
 void held_blocks_report_overdue(struct held_blocks *blocks);
 /* Evicts what exceeds the budget, and what nobody has touched for `idle_ms`. */
 void held_blocks_evict(struct held_blocks *blocks, uint64_t idle_ms);
+/* What huge records take or have reserved, as samples and in blocks. */
+uint64_t held_blocks_huge_bytes(const struct held_blocks *blocks);
 /* Whether blocks that clients are about to fetch fill the budget. */
 bool held_blocks_fill_memory(const struct held_blocks *blocks);
 

@@ -22,7 +22,7 @@ void incoming_fetch_serve(struct incoming_fetch *request, struct built_block *bu
 {
     feedline_parcel *parcel;
     feedline_error error;
-    if (rows_parcel_create(built, rows, &parcel, &error) == FEEDLINE_OK)
+    if (rows_parcel_create(built, rows, request->moves_rows, &parcel, &error) == FEEDLINE_OK)
         conclude(request, parcel, NULL);
     else
         conclude(request, NULL, &error);
@@ -31,7 +31,8 @@ void incoming_fetch_serve(struct incoming_fetch *request, struct built_block *bu
 static void gather(struct job_work *work)
 {
     struct gather_work *self = CONTAINER_OF(work, struct gather_work, work);
-    work->error.status = rows_parcel_create(self->built, &self->request->fetch, &self->parcel, &work->error);
+    work->error.status = rows_parcel_create(self->built, &self->request->fetch, self->request->moves_rows,
+                                            &self->parcel, &work->error);
 }
 
 static void finish_gathering(struct job_work *work)

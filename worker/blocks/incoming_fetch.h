@@ -11,6 +11,7 @@ struct incoming_fetch {
     const struct worker_context *worker;
     feedline_delivery *deliver;
     void *context;
+    bool moves_rows; /* out of their block */
     uint64_t
         calls_before; /* for a stream: that its cursor had begun, whose news of the shard's tip is stale */
     struct incoming_fetch *prev, *next;

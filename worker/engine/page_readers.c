@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "common/base/limits.h"
+#include "common/data/pages.h"
 
 #define PIECE_BYTES (4 * MIB)
 
@@ -61,8 +62,8 @@ static void remove_reader(void *context, const void *start, size_t size)
         while (at < end && --pages->readers[at - pages->first] == 0)
             at++;
         if (at > from)
-            madvise((char *)pages->allocation + (from * page - (uintptr_t)pages->allocation),
-                    (at - from) * page, MADV_DONTNEED);
+            pages_discard(pages->allocation + (from * page - (uintptr_t)pages->allocation),
+                          (at - from) * page, MAP_PRIVATE);
     }
 }
 

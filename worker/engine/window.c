@@ -36,6 +36,7 @@ feedline_sample *window_new_sample(feedline_window *window)
 void window_emit(feedline_window *window, feedline_sample *sample)
 {
     sample->position = window->start;
+    sample->has_met_window = true;
     if (!sample->dropped)
         VEC_PUSH(&window->runner->emitted, sample);
 }

@@ -1,5 +1,5 @@
 /* A block that this worker has built, with its memory and its split's outcome. Once the thread that built it
- * has passed it on it never changes, and any thread may hold it. */
+ * has passed it on it never changes, except as `gather_rows` says, and any thread may hold it. */
 #pragma once
 
 #include "common/data/block.h"

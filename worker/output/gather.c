@@ -1,6 +1,9 @@
 #include "worker/output/gather.h"
 
+#include <sys/mman.h>
+
 #include "common/base/text.h"
+#include "common/data/pages.h"
 
 void gather_traits(const struct column *column, uint64_t first, uint64_t rows, uint64_t before,
                    trait_run_list *runs)
@@ -22,9 +25,9 @@ static size_t gathered_size(const struct block *block, const struct column *colu
     return roundup(size, BUFFER_ALIGNMENT);
 }
 
-/* `into` has its room, and no rows yet. */
+/* `into` has its room, and no rows yet. `emptied` is the column's buffer if the rows are moved. */
 static void gather_column(const struct block *block, const struct column *from, const u64_list *ranges,
-                          uint64_t *layout, struct column *into)
+                          const struct buffer *emptied, uint64_t *layout, struct column *into)
 {
     size_t width = layout_width(from);
     uint64_t before = 0;
@@ -33,6 +36,8 @@ static void gather_column(const struct block *block, const struct column *from, 
         uint64_t size = column_offset(block, from, first + rows) - start;
         if (size)
             memcpy(into->data + into->size, from->data + start, size);
+        if (emptied)
+            pages_discard(from->data + start, size, emptied->fd >= 0 ? MAP_SHARED : MAP_PRIVATE);
         if (layout)
             memcpy(layout + before * width, column_layout(from, first), rows * width * sizeof *layout);
         for (uint64_t row = before; layout && row < before + rows; row++)
@@ -44,15 +49,19 @@ static void gather_column(const struct block *block, const struct column *from, 
     }
 }
 
-feedline_status gather_rows(const struct block *block, const u64_list *ranges, struct built_block **gathered,
-                            feedline_error *error)
+feedline_status gather_rows(struct built_block *original, const u64_list *ranges, bool moves,
+                            struct built_block **gathered, feedline_error *error)
 {
+    const struct block *block = &original->block;
     size_t size = 0, count = block->num_columns;
     for (size_t i = 0; i < count; i++)
         size += gathered_size(block, &block->columns[i], ranges);
     struct buffer *buffer;
-    TRY(buffer_acquire(size, true, &buffer, error));
+    TRY(original->is_huge ? buffer_acquire_sparse(size, &buffer, error)
+                          : buffer_acquire(size, true, &buffer, error));
     struct built_block *built = *gathered = built_block_new();
+    built->is_huge = original->is_huge;
+    built->original = original->is_huge ? built_block_retain(original) : NULL;
     built->block = (struct block){.num_columns = count,
                                   .columns = arena_zeroed(&built->arena, count, sizeof(struct column))};
     built->buffers = arena_zeroed(&built->arena, count, sizeof(struct buffer *));
@@ -74,7 +83,7 @@ feedline_status gather_rows(const struct block *block, const u64_list *ranges, s
                                 .row_size = from->row_size,
                                 .layout = layout};
         memcpy(into->shape, from->shape, sizeof into->shape);
-        gather_column(block, from, ranges, layout, into);
+        gather_column(block, from, ranges, moves ? original->buffers[i] : NULL, layout, into);
         VEC_EACH (run, &into->traits)
             run->kind = arena_text(&built->arena, run->kind);
         built->buffers[i] = buffer_retain(buffer);

@@ -3,8 +3,9 @@
 
 #include "worker/output/built_block.h"
 
-/* `ranges` are pairs of a first row and a count, all within the block. The caller releases the result. */
-MUST_USE feedline_status gather_rows(const struct block *block, const u64_list *ranges,
+/* `ranges` are pairs of a first row and a count, all within the block. If it `moves` them, they give their
+ * pages back as they are copied, and nobody may read them again. The caller releases the result. */
+MUST_USE feedline_status gather_rows(struct built_block *original, const u64_list *ranges, bool moves,
                                      struct built_block **gathered, feedline_error *error);
 
 /* Adds the traits of some rows, which come after `before` others. The kinds are borrowed. */

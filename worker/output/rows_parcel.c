@@ -110,7 +110,7 @@ bool rows_parcel_copies(const struct fetch *fetch)
     return !fetch->all_rows && fetch->ranges.count > 2;
 }
 
-feedline_status rows_parcel_create(struct built_block *built, const struct fetch *fetch,
+feedline_status rows_parcel_create(struct built_block *built, const struct fetch *fetch, bool moves,
                                    feedline_parcel **parcel, feedline_error *error)
 {
     AUTO(vec_cleanup) u64_list ranges = {0};
@@ -131,9 +131,7 @@ feedline_status rows_parcel_create(struct built_block *built, const struct fetch
         return FEEDLINE_OK;
     }
     struct built_block *gathered;
-    TRY(gather_rows(&built->block, &ranges, &gathered, error));
-    gathered->is_huge = built->is_huge;
-    gathered->original = built->is_huge ? built_block_retain(built) : NULL;
+    TRY(gather_rows(built, &ranges, moves, &gathered, error));
     *parcel = wrap(gathered, &built->outcome, 0, total);
     return FEEDLINE_OK;
 }

@@ -4,8 +4,8 @@
 #include "worker/output/built_block.h"
 
 /* One range of rows is served from the block's own memory; several are copied together first. Rows
- * past the block's end are left out. */
-MUST_USE feedline_status rows_parcel_create(struct built_block *built, const struct fetch *fetch,
+ * past the block's end are left out. `moves` is as for `gather_rows`. */
+MUST_USE feedline_status rows_parcel_create(struct built_block *built, const struct fetch *fetch, bool moves,
                                             feedline_parcel **parcel, feedline_error *error);
 /* Whether it may have to copy for this fetch. */
 bool rows_parcel_copies(const struct fetch *fetch);

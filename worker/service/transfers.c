@@ -17,6 +17,13 @@ feedline_status transfers_start(transfer_vec *transfers, const feedline_server_o
     return FEEDLINE_OK;
 }
 
+void transfers_give_away(const transfer_vec *transfers)
+{
+    VEC_EACH (transfer, transfers)
+        if (transfer->type->give_away)
+            transfer->type->give_away(transfer->server);
+}
+
 void transfers_stop(const transfer_vec *transfers)
 {
     VEC_EACH (transfer, transfers)

@@ -16,6 +16,8 @@ typedef VEC(struct started_transfer) transfer_vec;
 MUST_USE feedline_status transfers_start(transfer_vec *transfers, const feedline_server_options *options,
                                          struct worker_info *info, struct arena *arena,
                                          feedline_error *error);
+/* For the loop's thread, while the worker serves. */
+void transfers_give_away(const transfer_vec *transfers);
 void transfers_stop(const transfer_vec *transfers);
 /* Once every fetch has been answered. */
 void transfers_destroy(transfer_vec *transfers);

@@ -86,11 +86,29 @@ static void begin(void *context)
     control_start(&worker->control);
 }
 
+/* Beside huge records, a worker keeps little else, not even what it has lent to clients. */
+static void shed_memory(void *context)
+{
+    feedline_worker *worker = context;
+    if (worker->context.phase == WORKER_STOPPED ||
+        held_blocks_huge_bytes(&worker->blocks.held) <= worker->context.info.memory / 2)
+        return;
+    held_blocks_evict(&worker->blocks.held, NEVER_MS);
+    transfers_give_away(&worker->transfers);
+}
+
+static void make_way(void *context)
+{
+    feedline_worker *worker = context;
+    loop_call(worker->context.loop, shed_memory, worker);
+}
+
 static void after_tasks(void *context)
 {
     feedline_worker *worker = context;
     if (worker->context.phase == WORKER_STARTING || worker->context.phase == WORKER_STOPPED)
         return;
+    shed_memory(worker);
     control_flush(&worker->control);
     housekeeping_watch(&worker->housekeeping);
 }
@@ -190,7 +208,7 @@ feedline_status feedline_worker_start(const feedline_worker_options *given, feed
     worker->jobs = (struct loaded_jobs){.worker = &worker->context};
     worker->executor = (struct executor){
         .worker = &worker->context, .jobs = &worker->jobs, .lock = PTHREAD_MUTEX_INITIALIZER};
-    reservations_init(&worker->executor.reservations);
+    reservations_init(&worker->executor.reservations, make_way, worker);
     block_service_init(&worker->blocks, &worker->executor);
     worker->sharing = cache_sharing_start(&worker->context, &worker->server);
     control_init(&worker->control, &worker->blocks, &worker->executor);

@@ -201,20 +201,30 @@ void sample_visit_memory(const feedline_sample *sample, memory_visitor *visit, v
 }
 
 struct memory_search {
-    const char *start;
-    size_t size;
-    bool is_used;
+    uintptr_t start, end;
+    size_t uses;
 };
 
 static void note_use(void *context, const void *start, size_t size)
 {
     struct memory_search *search = context;
-    search->is_used |= (uintptr_t)start - (uintptr_t)search->start <= search->size;
+    search->uses += (uintptr_t)start <= search->end && search->start <= (uintptr_t)start + size;
+}
+
+static size_t count_uses(const feedline_sample *sample, const void *start, size_t size)
+{
+    struct memory_search search = {.start = (uintptr_t)start, .end = (uintptr_t)start + size};
+    sample_visit_memory(sample, note_use, &search);
+    return search.uses;
 }
 
 bool sample_uses(const void *context, const char *start, size_t size)
 {
-    struct memory_search search = {.start = start, .size = size, .is_used = sample_is_opaque(context)};
-    sample_visit_memory(context, note_use, &search);
-    return search.is_used;
+    return sample_is_opaque(context) || count_uses(context, start, size);
+}
+
+bool sample_owns_huge(const feedline_sample *sample, const struct field *field)
+{
+    return arena_find_huge(sample->arena, field->tensor.data, &(size_t){0}) && !sample->has_met_window &&
+           !sample_is_opaque(sample) && count_uses(sample, field->tensor.data, field->tensor.size) == 1;
 }

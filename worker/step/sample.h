@@ -49,6 +49,7 @@ struct feedline_sample {
     struct field_watches *watches; /* the split's, or NULL */
 
     /* The rest is the engine's. */
+    bool has_met_window; /* which may have shared its bytes with other samples */
     uint64_t epoch;
     uint64_t position;   /* of its record, or of its window once an operator has seen one */
     uint64_t key;        /* from which its draws come */
@@ -114,6 +115,8 @@ bool sample_is_opaque(const feedline_sample *sample);
 void sample_visit_memory(const feedline_sample *sample, memory_visitor *visit, void *context);
 /* Whether any field may point into those bytes: for `arena_free_unused`, with a sample as its context. */
 bool sample_uses(const void *context, const char *start, size_t size);
+/* Whether the field's bytes are in a huge allocation, and nothing else reads them. */
+bool sample_owns_huge(const feedline_sample *sample, const struct field *field);
 
 void sample_grow(feedline_sample *sample);
 

@@ -180,7 +180,7 @@ static feedline_status find_rows(struct group_read *read, struct row_extent *ext
             piece.entry.tail > read->entry->descriptor.size)
             return damaged(error);
         if (extent.size > read->room)
-            return FAIL(error, FEEDLINE_FAILED, "the rows are too large to be read together");
+            return FAIL(error, FEEDLINE_FAILED, "the rows are too large to be read as columns");
         read->room -= extent.size;
         uint64_t end = extent.offset + MIN(extent.size, MOST_PREFETCHED_BYTES);
         for (uint64_t at = extent.offset & -CACHE_LINE_BYTES; mapping && at < end; at += CACHE_LINE_BYTES)

@@ -4,7 +4,6 @@
 #include "worker/table/groups.h"
 
 #define ENTRY_FORMAT "decoded rows 1"
-#define MOST_READ_BYTES (64 * MIB) /* of several rows at once */
 #define LEAST_DECODER_BYTES (24 * MIB)
 #define MOST_DECODER_BYTES (200 * MIB)
 #define UNKNOWN_GROUP_BYTES (100 * MIB)
@@ -282,14 +281,14 @@ static feedline_status read_band(struct table_visit *visit, feedline_columns *co
     return FEEDLINE_OK;
 }
 
-feedline_status table_read(struct table *table, const feedline_rows *rows, feedline_columns *columns,
-                           feedline_error *error)
+feedline_status table_read(struct table *table, const feedline_rows *rows, uint64_t room,
+                           feedline_columns *columns, feedline_error *error)
 {
     struct table_visit visit = {.table = table,
                                 .rows = rows,
                                 .next = arena_alloc(columns->arena, rows->count * sizeof *visit.next),
                                 .packed = arena_alloc(columns->arena, rows->count * sizeof *visit.packed),
-                                .read = {.room = rows->count == 1 ? UINT64_MAX : MOST_READ_BYTES}};
+                                .read = {.room = room}};
     const struct table_band *last = &table->bands[table->num_bands - 1].band;
     columns_reserve(columns, last->first + last->count);
     /* So that those who come to a wide group together share its bands among them. */

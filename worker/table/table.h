@@ -41,6 +41,7 @@ uint64_t table_cost_ahead(struct table *table, const feedline_rows *rows);
 /* A failure is left for whoever reads the rows to find again. */
 void table_decode_ahead(struct table *table, uint64_t shard, bool is_shuffled, bool is_in_background);
 
-/* As a source's `read_rows`. The fault of a single row is its own. */
-MUST_USE feedline_status table_read(struct table *table, const feedline_rows *rows, feedline_columns *columns,
-                                    feedline_error *error);
+/* As a source's `read_rows`. It fails for rows of more than `room` bytes. Else a single row's fault is its
+ * own. */
+MUST_USE feedline_status table_read(struct table *table, const feedline_rows *rows, uint64_t room,
+                                    feedline_columns *columns, feedline_error *error);

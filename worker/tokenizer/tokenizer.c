@@ -55,7 +55,7 @@ static void receive_ids(void *context, const uint32_t *ids, size_t count)
 {
     const struct hf_receiver *receiver = context;
     if (receiver->emit)
-        receiver->emit(receiver->context, (struct id_run){.items = ids, .count = count}, true);
+        receiver->emit(receiver->context, (struct id_run){.items = ids, .count = count}, 0);
 }
 
 static void receive_error(void *context, const char *message, size_t size)
@@ -69,7 +69,7 @@ static void receive_error(void *context, const char *message, size_t size)
     (&(struct hf_reply){ \
         .context = &(struct hf_receiver){__VA_ARGS__}, .ids = receive_ids, .error = receive_error})
 
-static void keep_ids(void *context, struct id_run ids, bool is_last)
+static void keep_ids(void *context, struct id_run ids, size_t left)
 {
     id_vec *kept = context;
     kept->count = 0;
@@ -223,12 +223,12 @@ static feedline_status encode_in_pieces(struct long_text *self, tokenizer_emit *
         if (is_last && !encode_range(self, self->start, cut, &self->piece, error))
             return FEEDLINE_BAD_RECORD;
         dropped = MIN(dropped, self->piece.count);
+        self->start = is_last ? cut : character_at(self, cut - CONTEXT_BYTES);
         emit(context,
              (struct id_run){.items = self->piece.items + dropped, .count = self->piece.count - dropped},
-             is_last);
+             self->size - self->start);
         if (is_last)
             return FEEDLINE_OK;
-        self->start = character_at(self, cut - CONTEXT_BYTES);
     }
 }
 

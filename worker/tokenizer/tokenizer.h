@@ -24,8 +24,9 @@ bool tokenizer_has_id(const struct tokenizer *tokenizer, uint32_t id);
 /* The special tokens that belong before each text, or after it. They live as long as the tokenizer. */
 struct id_run tokenizer_special_ids(const struct tokenizer *tokenizer, bool after);
 
-/* Is lent a text's ids, in one run or, for a long text, in several. */
-typedef void tokenizer_emit(void *context, struct id_run ids, bool is_last);
+/* Is lent a text's ids, in one run or, for a long text, in several. Only the text's last `left` bytes will be
+ * read again, so that is 0 for the last run. */
+typedef void tokenizer_emit(void *context, struct id_run ids, size_t left);
 
 /* Adds no special tokens. Text that the tokenizer cannot take is FEEDLINE_BAD_RECORD. */
 MUST_USE feedline_status tokenizer_encode(const struct tokenizer *tokenizer, const char *text, size_t size,

@@ -194,6 +194,8 @@ typedef struct feedline_transfer_server {
     /* No `get_element` starts after it returns. The host then delivers those in progress, and destroys. */
     void (*stop)(void *server);
     void (*destroy)(void *server);
+    /* May be NULL. The host is short of memory: abandon the parcels that clients have received and keep. */
+    void (*give_away)(void *server);
 } feedline_transfer_server;
 
 typedef struct feedline_client_options {

@@ -10,10 +10,10 @@ one of the job's data files: `--allow` must cover it, and a checkpoint is reject
 - Bytes that are not UTF-8, and text for which the model has no token, are bad records.
 - A text over 384 KiB is tokenized in pieces, since the library needs many times a text's size in memory. Each
   cut is checked to leave the ids around it as they are.
-- Alone, a document of 100 MB takes a worker to between 240 and 510 MiB with GPT-2's or XLM-R's tokenizer,
-  packed or not. Among 120 MB of short ones, it takes one with `--memory 256M` to between 400 and 650 MiB.
-  Threads take turns with lines so long that `--memory` has no room for them at once. But the records of one
-  window are all held together.
+- A document of 100 MB, alone or among short ones, takes a worker with `--memory 256M` to 440 MiB at most with
+  GPT-2's tokenizer, packed or not. Other samples make way for it, and threads take turns with such documents.
+- Allow more for a large tokenizer (XLM-R's takes 300 MiB), for several such documents in one window, which
+  are held together, and for a step with a window after `pack`, which holds the rows twice.
 """
 
 from .. import Role, Setting, Step

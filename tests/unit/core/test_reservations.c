@@ -14,6 +14,13 @@ struct asker {
     pthread_t thread;
 };
 
+static atomic_uint ways_made;
+
+static void count_call(void *count)
+{
+    ++*(atomic_uint *)count;
+}
+
 static void *ask(void *context)
 {
     struct asker *self = context;
@@ -48,12 +55,13 @@ Test(reservations, one_that_is_alone_may_have_any_size_and_may_add_to_it)
 {
     struct reservations reservations;
     struct asker first, second;
-    reservations_init(&reservations);
+    reservations_init(&reservations, count_call, &ways_made);
     start(&first, &reservations, 500);
     cr_assert(finish(&first));
     start(&second, &reservations, 1);
     cr_assert(reservation_add(&first.reservation, 500));
     cr_assert_eq(granted_bytes(&reservations), 1000);
+    cr_assert_eq(ways_made, 2);
 
     reservation_settle(&first.reservation, MEMORY - 1);
     cr_assert(finish(&second));
@@ -65,7 +73,7 @@ Test(reservations, a_small_one_does_not_overtake_a_large_one_until_that_is_cance
 {
     struct reservations reservations;
     struct asker first, large, small;
-    reservations_init(&reservations);
+    reservations_init(&reservations, count_call, &ways_made);
     start(&first, &reservations, 60);
     cr_assert(finish(&first));
     start(&large, &reservations, 60);

@@ -159,19 +159,36 @@ static feedline_status buffer_record(struct reader_slot *slot, const feedline_re
     return fill_buffer(slot, MIN(offset, end), MIN(size, end - MIN(offset, end)), error);
 }
 
-feedline_status record_reader_read_rows(struct record_reader *reader, const feedline_rows *rows,
-                                        feedline_columns *columns, feedline_error *error)
+/* Threads take turns with the records that this makes huge. */
+static feedline_status reserve_for(const struct record_reader *reader, uint64_t size, feedline_error *error)
+{
+    uint64_t needed = size * reader->plan->growth;
+    if (needed >= ARENA_HUGE_BYTES && reader->reservation && !reservation_add(reader->reservation, needed))
+        return FAIL(error, FEEDLINE_CANCELLED, "the split was cancelled");
+    return FEEDLINE_OK;
+}
+
+static feedline_status read_table_rows(struct record_reader *reader, const feedline_rows *rows, uint64_t room,
+                                       feedline_columns *columns, feedline_error *error)
 {
     const struct source_part *part = rows->reader->part;
-    if (!part->table)
-        return part->source->read_rows(part->state, rows, columns, error);
     /* Though the rows come from the cache, their files must be allowed and unchanged. */
     for (size_t i = 0; i < rows->count; i++) {
         size_t file = table_file_of(part->table, rows->places[i].shard);
         if (!is_touched(reader, part, file))
             TRY(open_slot(reader, part, file, &(struct reader_slot *){NULL}, error));
     }
-    return table_read(part->table, rows, columns, error);
+    return table_read(part->table, rows, room, columns, error);
+}
+
+feedline_status record_reader_read_rows(struct record_reader *reader, const feedline_rows *rows,
+                                        feedline_columns *columns, feedline_error *error)
+{
+    const struct source_part *part = rows->reader->part;
+    if (!part->table)
+        return part->source->read_rows(part->state, rows, columns, error);
+    /* Larger rows are left to be read one by one, with a reservation. */
+    return read_table_rows(reader, rows, ARENA_HUGE_BYTES / MAX(reader->plan->growth, 1), columns, error);
 }
 
 static feedline_status read_from_table(struct record_reader *reader, const struct located *where,
@@ -183,9 +200,9 @@ static feedline_status read_from_table(struct record_reader *reader, const struc
                           .shuffle = where->shuffle,
                           .offset = where->offset};
     feedline_columns columns = {.rows = 1, .arena = sample->arena};
-    TRY(record_reader_read_rows(reader, &rows, &columns, error));
+    TRY(read_table_rows(reader, &rows, UINT64_MAX, &columns, error));
     columns_to_sample(&columns, 0, sample);
-    return FEEDLINE_OK;
+    return reserve_for(reader, columns_size(&columns), error);
 }
 
 feedline_status rows_next_run(const feedline_rows *rows, size_t at, feedline_record *record, size_t *count,
@@ -237,9 +254,7 @@ feedline_status record_read(const feedline_record *record, uint64_t offset, size
     if (size > LIMIT_RECORD_BYTES)
         return FAIL(error, FEEDLINE_BAD_RECORD, "it has %zu bytes, and the limit for a record is %" PRIu64,
                     size, LIMIT_RECORD_BYTES);
-    uint64_t needed = size * reader->plan->growth;
-    if (needed >= ARENA_HUGE_BYTES && reader->reservation && !reservation_add(reader->reservation, needed))
-        return FAIL(error, FEEDLINE_CANCELLED, "the split was cancelled");
+    TRY(reserve_for(reader, size, error));
     void *into = arena_alloc(reader->arena, size);
     *data = into;
     return file_read(slot->file, offset, size, into, error);

@@ -6,9 +6,10 @@
 
 enum { CANCEL_CHECK_MS = 50 };
 
-void reservations_init(struct reservations *reservations)
+void reservations_init(struct reservations *reservations, void (*make_way)(void *context), void *context)
 {
-    *reservations = (struct reservations){.mutex = PTHREAD_MUTEX_INITIALIZER};
+    *reservations =
+        (struct reservations){.mutex = PTHREAD_MUTEX_INITIALIZER, .make_way = make_way, .context = context};
     thread_condition_init(&reservations->changed);
 }
 
@@ -19,7 +20,7 @@ static bool may_have(const struct reservation *reservation, uint64_t bytes)
     return reservation->granted_bytes || (reservations->waiting == reservation && fits);
 }
 
-bool reservation_add(struct reservation *reservation, uint64_t bytes)
+static bool await_grant(struct reservation *reservation, uint64_t bytes)
 {
     struct reservations *reservations = reservation->reservations;
     LOCK(&reservations->mutex);
@@ -35,6 +36,14 @@ bool reservation_add(struct reservation *reservation, uint64_t bytes)
         return false;
     reservation->granted_bytes += bytes;
     reservations->granted_bytes += bytes;
+    return true;
+}
+
+bool reservation_add(struct reservation *reservation, uint64_t bytes)
+{
+    if (!await_grant(reservation, bytes))
+        return false;
+    reservation->reservations->make_way(reservation->reservations->context);
     return true;
 }
 

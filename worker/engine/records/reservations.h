@@ -13,6 +13,8 @@ struct reservations {
     uint64_t granted_bytes;
     _Atomic uint64_t expected_bytes; /* of the splits that wait or compute, for which blocks must make way */
     struct reservation *waiting;
+    void (*make_way)(void *context);
+    void *context;
 };
 
 /* Set the first three, and zero the rest. */
@@ -25,7 +27,8 @@ struct reservation {
     struct reservation *prev, *next;
 };
 
-void reservations_init(struct reservations *reservations);
+/* A thread that has been granted bytes calls `make_way` before it uses them. */
+void reservations_init(struct reservations *reservations, void (*make_way)(void *context), void *context);
 
 /* Waits for its turn, and then until the bytes fit or no other has any. One that has some already never
  * waits, or two could wait for each other. Returns false if it was cancelled meanwhile. */

@@ -1,5 +1,8 @@
 /* `tokenize`: a text's ids. */
+#include <sys/mman.h>
+
 #include "common/base/limits.h"
+#include "common/data/pages.h"
 #include "common/data/tensor.h"
 #include "worker/builtins.h"
 #include "worker/formats/scan/wrong_format.h"
@@ -19,6 +22,7 @@ struct tokenizing {
 struct document_ids {
     const struct tokenizing *step;
     struct arena *arena;
+    const uint8_t *huge_text; /* if nothing else reads it, so that it can make way for its ids */
     size_t text_size;
     uint32_t *items;
     size_t count, capacity;
@@ -90,7 +94,7 @@ static void append(struct document_ids *ids, struct id_run run)
     ids->count += run.count;
 }
 
-static void add_ids(void *context, struct id_run run, bool is_last)
+static void add_ids(void *context, struct id_run run, size_t left)
 {
     struct document_ids *ids = context;
     const struct tokenizing *step = ids->step;
@@ -99,13 +103,15 @@ static void add_ids(void *context, struct id_run run, bool is_last)
     size_t needed = earlier.count + run.count + step->after.count + 1;
     if (!ids->items || needed > ids->capacity) {
         /* A long text rarely has more ids than bytes, and pages that are never written cost nothing. */
-        ids->capacity = is_last ? needed : needed + ids->text_size;
+        ids->capacity = needed + left;
         ids->items = arena_alloc(ids->arena, ids->capacity * sizeof *ids->items);
         ids->count = 0;
         append(ids, earlier);
     }
     append(ids, run);
-    if (!is_last)
+    if (ids->huge_text)
+        pages_discard(ids->huge_text, ids->text_size - left, MAP_PRIVATE);
+    if (left)
         return;
     append(ids, step->after);
     if (step->has_eos && (!ids->count || ids->items[ids->count - 1] != step->eos))
@@ -124,7 +130,10 @@ static feedline_status tokenize_apply(void *state, feedline_sample *sample, feed
         return FAIL(error, FEEDLINE_BAD_RECORD, "field \"%s\": byte %zu (0x%02X) is not UTF-8", step->name,
                     valid, text[valid]);
 
-    struct document_ids ids = {.step = step, .arena = sample->arena, .text_size = size};
+    struct document_ids ids = {.step = step,
+                               .arena = sample->arena,
+                               .huge_text = sample_owns_huge(sample, field) ? text : NULL,
+                               .text_size = size};
     TRY_IN(tokenizer_encode(step->tokenizer, (const char *)text, size, add_ids, &ids, error), error,
            "field \"%s\"", step->name);
     *field = (struct field){.name = step->name,
