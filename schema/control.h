@@ -16,16 +16,17 @@ MESSAGE(config, CONFIG)
     ONE(2, text, address)
 MESSAGE(transfer_info, TRANSFER_INFO)
 
-#define WORKER_INFO(ONE, MANY)                                        \
-    ONE(1, id, id) /* the worker's own choice, new with each start */ \
-    ONE(2, text, address)                                             \
-    ONE(3, u64, threads)                                              \
-    ONE(4, u64, memory)                                               \
-    MANY(5, text, tags)                                               \
-    MANY(6, text, offers) /* its plugins' sources and operators */    \
-    MANY(7, transfer_info, transfers)                                 \
-    ONE(8, text, codecs)                                              \
-    ONE(9, u64, surroundings) /* equal for workers that see the same files: a host, its mounts, a user */
+#define WORKER_INFO(ONE, MANY)                                                                            \
+    ONE(1, id, id) /* the worker's own choice, new with each start */                                     \
+    ONE(2, text, address)                                                                                 \
+    ONE(3, u64, threads)                                                                                  \
+    ONE(4, u64, memory)                                                                                   \
+    MANY(5, text, tags)                                                                                   \
+    MANY(6, text, offers) /* its plugins' sources and operators */                                        \
+    MANY(7, transfer_info, transfers)                                                                     \
+    ONE(8, text, codecs)                                                                                  \
+    ONE(9, u64, surroundings) /* equal for workers that see the same files: a host, its mounts, a user */ \
+    ONE(10, u64, cache)       /* equal for those that share a cache */
 MESSAGE(worker_info, WORKER_INFO)
 
 #define GET_WORKERS_REQUEST(ONE, MANY) MANY(1, id, ids) /* none means all */
@@ -235,10 +236,19 @@ MESSAGE(capacity, CAPACITY)
     ONE(2, capacity, capacity)
 MESSAGE(get_split_request, GET_SPLIT_REQUEST)
 
-#define LEASE(ONE, MANY)    \
-    ONE(1, task_info, task) \
-    ONE(2, split, split)    \
-    ONE(3, u64, timeout_ms) /* after running this long it is reported overdue, and runs on; 0 is never */
+/* The workers that may compute a job. */
+#define JOB_PEERS(ONE, MANY) \
+    MANY(1, text, addresses) \
+    ONE(2, flag, have_one_cache)
+MESSAGE(job_peers, JOB_PEERS)
+
+#define LEASE(ONE, MANY)                                                                                    \
+    ONE(1, task_info, task)                                                                                 \
+    ONE(2, split, split)                                                                                    \
+    ONE(3, u64, timeout_ms) /* after running this long it is reported overdue, and runs on; 0 is never */   \
+    ONE(4, flag,                                                                                            \
+        shares_downloads)    /* several splits need each, so one of the job's workers fetches it for all */ \
+    ONE(5, job_peers, peers) /* if it has any addresses, they replace those that were sent before */
 MESSAGE(lease, LEASE)
 
 /* Scan those shards; or take a digest; or measure the parts of a mix; or else plan the job and list its

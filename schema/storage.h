@@ -18,7 +18,8 @@ MESSAGE(file_info, FILE_INFO)
     ONE(2, u64, offset)                                                                                \
     ONE(3, u64, size)                                                                                  \
     ONE(4, file_info, file) /* if it has a path, the key is this chunk of it: fetch that if need be */ \
-    ONE(5, u64, chunk)
+    ONE(5, u64, chunk)                                                                                 \
+    ONE(6, flag, is_shared) /* fetch only the range, keep it for others, and answer once it has come */
 MESSAGE(read_cached_request, READ_CACHED_REQUEST)
 
 #define READ_CACHED_REPLY(ONE, MANY) \

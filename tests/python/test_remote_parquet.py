@@ -1,6 +1,9 @@
 """What reading Parquet, or Arrow, from a store asks of it."""
 
+import contextlib
 import io
+import os
+import signal
 import threading
 import time
 
@@ -9,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from clusters import children_of, wait_until
 
 GROUPS, MANY_GROUPS, ROWS, COLUMNS = 6, 30, 4000, 12
 URL = "s3://bucket/a.parquet"
@@ -28,8 +32,8 @@ def put_table(store, groups=GROUPS, rows=ROWS, as_arrow=False):
     return values
 
 
-def second_column(cluster, dataset):
-    with fl.Loader(dataset, dispatcher=cluster.address, epochs=1) as loader:
+def second_column(cluster, dataset, **options):
+    with fl.Loader(dataset, dispatcher=cluster.address, epochs=1, **options) as loader:
         return np.concatenate([batch["c1"] for batch in loader])
 
 
@@ -116,7 +120,77 @@ def test_slow_steps_do_not_spread_a_row_group_over_the_hosts(cluster, store):
         cluster.python_worker("--threads", 1, "--cache-dir", host, "--allow-code", env=store.env)
     assert np.array_equal(second_column(cluster, fl.parquet(URL).map(dawdle).batch(20)), values[1])
     footers = 4 * groups * COLUMNS * 120  # for the listing, and for each host
-    assert store.downloaded < 1.7 * values.nbytes + footers
+    assert store.downloaded < 1.3 * values.nbytes + footers
+
+
+def start_hosts(cluster, store, *flags):
+    cluster.dispatcher()
+    hosts = [cluster.python_worker("--threads", 1, "--cache-dir", it, *flags, env=store.env) for it in "abc"]
+    wait_until(lambda: len(cluster.state()["workers"]) == len(hosts), "the workers to register")
+    return hosts
+
+
+@pytest.mark.parametrize(
+    ("source", "order", "cache_size"),
+    [
+        (fl.parquet, "file order", "1M"),
+        (fl.parquet, "by shards", "1M"),
+        (fl.parquet, "file order", "1G"),
+        (fl.arrow, "file order", "1M"),
+    ],
+)
+def test_hosts_that_all_need_a_row_group_download_it_once(cluster, store, source, order, cache_size):
+    values = put_table(store, groups=3, rows=200_000, as_arrow=source is fl.arrow)
+    start_hosts(cluster, store, "--cache-size", cache_size)
+    rows = second_column(cluster, ORDERS[order](source(URL)).batch(ROWS))
+    assert np.array_equal(np.sort(rows), np.sort(values[1]))
+    assert store.downloaded < 1.2 * values.nbytes
+
+
+def test_processes_with_no_room_in_their_cache_download_only_the_chosen_columns_once(cluster, store):
+    values = put_table(store, groups=3, rows=400_000)
+    cluster.dispatcher()
+    cluster.python_worker("--processes", 3, "--threads", 3, "--cache-size", "1M", env=store.env)
+    wait_until(lambda: len(cluster.state()["workers"]) == 3, "the workers to register")
+    dataset = fl.parquet(URL, columns=["c1", "c4", "c7"]).batch(ROWS)
+    assert np.array_equal(second_column(cluster, dataset, prefetch="1M"), values[1])
+    assert store.downloaded < 1.2 * values[:3].nbytes
+
+
+@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGSTOP], ids=["killed", "frozen"])
+def test_the_others_download_what_a_lost_holder_would_have(cluster, store, stop):
+    values = put_table(store, groups=5, rows=200_000)
+    [holder] = children_of(start_hosts(cluster, store)[0].pid)
+    with fl.Loader(fl.parquet(URL).batch(ROWS), dispatcher=cluster.address, prefetch="8M") as loader:
+        batches = iter(loader)
+        rows = [next(batches)["c1"].copy()]
+        os.kill(holder, stop)
+        try:
+            rows += [batch["c1"].copy() for batch in batches]
+        finally:
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(holder, signal.SIGCONT)
+    assert np.array_equal(np.concatenate(rows), values[1])
+
+
+def test_a_holder_fetches_nothing_that_it_is_not_allowed(cluster, store):
+    values = put_table(store, groups=2, rows=200_000)
+    cluster.dispatcher()
+    cluster.python_worker("--threads", 1, "--cache-dir", "a", env=store.env)
+    env = store.env | {"AWS_ACCESS_KEY_ID": "CONFINED"}
+    cluster.python_worker("--threads", 1, "--cache-dir", "b", "--allow", "s3://other", env=env)
+    wait_until(lambda: len(cluster.state()["workers"]) == 2, "the workers to register")
+    assert np.array_equal(second_column(cluster, fl.parquet(URL).batch(ROWS)), values[1])
+    assert not any("CONFINED" in str(request.headers) for request in store.requests)
+
+
+def test_the_next_shards_do_not_push_out_those_that_are_being_read(cluster, store):
+    values = put_table(store, groups=48, rows=25_000)
+    cluster.dispatcher()
+    cluster.python_worker("--threads", 1, "--cache-size", "1M", "--memory", "224M", env=store.env)
+    rows = second_column(cluster, fl.parquet(URL).shuffle(shards=16).batch(ROWS))
+    assert np.array_equal(np.sort(rows), np.sort(values[1]))
+    assert store.downloaded < 1.1 * values.nbytes
 
 
 @pytest.mark.parametrize("order", ["file order", "by shards"])

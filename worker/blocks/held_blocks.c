@@ -227,7 +227,9 @@ static struct held_block *ensure(struct held_blocks *blocks, struct local_task *
 
 void held_blocks_lease(struct held_blocks *blocks, const struct lease *lease)
 {
-    struct held_block *block = ensure(blocks, task_ensure(blocks->tasks, &lease->task), &lease->split);
+    struct local_task *task = task_ensure(blocks->tasks, &lease->task);
+    job_note_lease(task->job, lease);
+    struct held_block *block = ensure(blocks, task, &lease->split);
     block->leased = true;
     block->timeout_ms = lease->timeout_ms;
     if (block->state != HELD_COMPUTING)

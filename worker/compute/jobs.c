@@ -12,6 +12,7 @@ struct loaded_job *job_acquire(struct loaded_jobs *jobs, uint64_t id)
         job->id = id;
         job->worker = jobs->worker;
         pthread_mutex_init(&job->lock, NULL);
+        pthread_mutex_init(&job->ring.mutex, NULL);
         HASH_ADD(hh, jobs->by_id, id, sizeof id, job);
     }
     job->references++;
@@ -24,6 +25,13 @@ void job_release(struct loaded_job *job)
     job->idle_ms = clock_ms();
 }
 
+void job_note_lease(struct loaded_job *job, const struct lease *lease)
+{
+    job->ring.is_wanted = lease->shares_downloads;
+    if (lease->peers.addresses.count)
+        peer_ring_set(&job->ring, job->worker->storage->peers, &lease->peers, job->worker->info.address);
+}
+
 bool jobs_expire(struct loaded_jobs *jobs, uint64_t since_ms)
 {
     unsigned before = HASH_COUNT(jobs->by_id);
@@ -33,6 +41,7 @@ bool jobs_expire(struct loaded_jobs *jobs, uint64_t since_ms)
             continue;
         HASH_DEL(jobs->by_id, job);
         plan_free(job->plan);
+        peer_ring_free(&job->ring);
         arena_free(&job->arena);
         pthread_mutex_destroy(&job->lock);
         free(job);
@@ -88,6 +97,7 @@ static feedline_status build(struct loaded_job *job, const struct job_def *defin
     struct plan_options options = {.pipeline = dataset.pipeline,
                                    .listing = listing,
                                    .storage = job->worker->storage,
+                                   .ring = &job->ring,
                                    .ask = ask_for_counts,
                                    .ask_for_rates = ask_for_rates,
                                    .context = job};

@@ -6,6 +6,7 @@
 
 #include "worker/compute/context.h"
 #include "worker/engine/plan/plan.h"
+#include "worker/storage/remote/peer_ring.h"
 
 struct loaded_job {
     uint64_t id;
@@ -14,6 +15,7 @@ struct loaded_job {
     uint64_t num_tasks;    /* its iterations that this worker has a part in */
     atomic_bool is_warm;   /* a thread has finished one of its splits */
     uint64_t latest_start; /* of the split that was last prefetched */
+    struct peer_ring ring;
     UT_hash_handle hh;
 
     pthread_mutex_t lock; /* over the rest, which the first thread to need it fills in */
@@ -29,6 +31,8 @@ struct loaded_jobs {
 
 struct loaded_job *job_acquire(struct loaded_jobs *jobs, uint64_t id);
 void job_release(struct loaded_job *job);
+/* Takes what the lease says of the other workers. */
+void job_note_lease(struct loaded_job *job, const struct lease *lease);
 /* Frees the jobs that nothing has used since then, and says whether there were any. */
 bool jobs_expire(struct loaded_jobs *jobs, uint64_t since_ms);
 

@@ -36,6 +36,15 @@ static uint64_t positions_to_search(struct group_search search, uint64_t allowed
     return MAX(MIN(positions, allowed - MIN(rows, allowed)), 1);
 }
 
+/* Any row of a shuffle needs all of its groups. Unless two shuffles' fit, the next one's would push out those
+ * that are still being read, perhaps by the split before. */
+static bool would_displace(struct group_search search, uint64_t allowed, const struct located *where,
+                           uint64_t into_split)
+{
+    return where->shuffle && where->shuffle->size > allowed + allowed / 2 &&
+           (where->offset < into_split || where->offset - into_split < search.gap);
+}
+
 static void consider(const struct plan *plan, const struct located *where, struct coming_groups *coming)
 {
     struct coming_group group = {
@@ -66,6 +75,8 @@ static void find(struct group_search search, struct coming_groups *coming)
             return;
         if (where.part == MIX_NO_PART)
             continue;
+        if (would_displace(search, allowed, &where, position - request->split.start))
+            return;
         positions = positions ?: positions_to_search(search, allowed, &where);
         consider(request->plan, &where, coming);
     }

@@ -1,8 +1,10 @@
 #include "worker/service/cache_sharing.h"
 
 #include <uthash.h>
+#include <utlist.h>
 
 #include "common/base/thread.h"
+#include "worker/storage/base/io_threads.h"
 #include "worker/storage/read_cached.h"
 
 enum { PEER_SILENCE_MS = 3000 };
@@ -16,8 +18,9 @@ struct peer_channel {
 struct cache_sharing {
     const struct worker_context *worker;
     struct rpc_server *const *server;
-    struct loop *reading;
+    struct io_threads *reading;
     pthread_mutex_t lock; /* over the rest */
+    struct cache_read *waiting;
     struct peer_channel *known;
     bool cancelled;
 };
@@ -29,7 +32,10 @@ struct cache_read {
     struct read_cached_reply reply;
     feedline_error error;
     struct arena arena;
+    struct cache_read *prev, *next;
 };
+
+static io_threads_run read_cache;
 
 struct cache_sharing *cache_sharing_start(const struct worker_context *worker,
                                           struct rpc_server *const *server)
@@ -37,7 +43,7 @@ struct cache_sharing *cache_sharing_start(const struct worker_context *worker,
     struct cache_sharing *sharing = NEW(struct cache_sharing);
     sharing->worker = worker;
     sharing->server = server;
-    sharing->reading = loop_start("cache", NULL, NULL);
+    sharing->reading = io_threads_create(read_cache, sharing);
     pthread_mutex_init(&sharing->lock, NULL);
     return sharing;
 }
@@ -54,9 +60,17 @@ static void send_answer(void *context)
     free(read);
 }
 
-static void read_cache(void *context)
+static struct cache_read *take_oldest(struct cache_sharing *sharing)
 {
-    struct cache_read *read = context;
+    LOCK(&sharing->lock);
+    struct cache_read *read = sharing->waiting;
+    DL_DELETE(sharing->waiting, read);
+    return read;
+}
+
+static void read_cache(void *sharing)
+{
+    struct cache_read *read = take_oldest(sharing);
     read->error.status = storage_read_cached(read->sharing->worker->storage, &read->request, &read->arena,
                                              &read->reply, &read->error);
     loop_post(read->sharing->worker->loop, send_answer, read);
@@ -69,7 +83,9 @@ void cache_sharing_serve(struct cache_sharing *sharing, struct rpc_ticket ticket
     read->sharing = sharing;
     read->ticket = ticket;
     message_copy(&read_cached_request_type, request, &read->arena, &read->request);
-    loop_post(sharing->reading, read_cache, read);
+    LOCK(&sharing->lock);
+    DL_APPEND(sharing->waiting, read);
+    io_threads_wake(sharing->reading);
 }
 
 static feedline_status channel_to(struct cache_sharing *sharing, const char *address,
@@ -128,7 +144,7 @@ void cache_sharing_close(struct cache_sharing *sharing)
 
 void cache_sharing_stop(struct cache_sharing *sharing)
 {
-    loop_stop(sharing->reading);
+    io_threads_destroy(sharing->reading);
     pthread_mutex_destroy(&sharing->lock);
     free(sharing);
 }

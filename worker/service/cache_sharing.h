@@ -1,4 +1,4 @@
-/* Sharing cached indexes and content with other workers. Reading the cache has a thread of its own: on the
+/* Sharing cached indexes and content with other workers. Reading the cache has threads of its own: on the
  * compute threads, two workers could each wait for the other. Call from the loop's thread unless a comment
  * says otherwise. */
 #pragma once

@@ -54,7 +54,8 @@ static void run(void *context)
 
 void housekeeping_watch(struct housekeeping *self)
 {
-    if (self->timer.slot || !self->executor->jobs->by_id)
+    if (self->timer.slot ||
+        (!self->executor->jobs->by_id && !storage_keeps_for_peers(self->control->worker->storage)))
         return;
     self->timer = (struct loop_timer){.run = run, .context = self};
     loop_set_timer(self->control->worker->loop, &self->timer, clock_ms() + HOUSEKEEPING_MS);

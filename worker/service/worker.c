@@ -177,6 +177,8 @@ static feedline_status start(feedline_worker *worker, const feedline_worker_opti
                                       .ask_peer = cache_sharing_ask,
                                       .context = worker->sharing};
     TRY(storage_start(&storage, &worker->context.storage, error));
+    worker->context.info.cache =
+        random_derive(worker->context.info.surroundings, storage_cache_id(worker->context.storage));
     struct rpc_listen_options listen = {.address = options->listen ?: "127.0.0.1:0",
                                         .access = worker->context.access,
                                         .insecure = options->insecure,

@@ -1,6 +1,8 @@
 #include "worker/step/listing.h"
 
 #include "common/base/limits.h"
+#include "worker/storage/derived.h"
+#include "worker/storage/remote/peer_ring.h"
 
 feedline_status listing_add_files(feedline_listing *listing, const char *pattern, feedline_error *error)
 {
@@ -66,5 +68,8 @@ feedline_status listing_open(const feedline_listing *listing, size_t file, feedl
     if (file >= listing->files.count)
         return FAIL(error, FEEDLINE_FAILED, "the source asked for file %zu of %zu", file,
                     listing->files.count);
-    return file_open(listing->storage, &listing->files.items[file], opened, error);
+    TRY(file_open(listing->storage, &listing->files.items[file], opened, error));
+    if (listing->ring && peer_ring_is_useful(listing->ring, derived_are_cached(listing->storage)))
+        file_share(*opened, listing->ring);
+    return FEEDLINE_OK;
 }

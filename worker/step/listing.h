@@ -15,6 +15,7 @@ struct feedline_listing {
     file_info_list files;
     u64_list counts; /* of each shard's records; UNKNOWN for a shard that is yet to be scanned */
     const char *memo;
+    struct peer_ring *ring;  /* if other workers will read the same bytes; or NULL */
     text_list empty_classes; /* folders that have a label, but no file to show it */
 };
 

@@ -22,6 +22,11 @@ static bool is_cache_too_small(struct storage *storage)
     return limit && limit < storage->derived.memory_room / 2;
 }
 
+bool derived_are_cached(struct storage *storage)
+{
+    return !is_cache_too_small(storage) && !storage->derived.is_uncached;
+}
+
 uint64_t derived_room(struct storage *storage)
 {
     if (is_cache_too_small(storage))

@@ -25,6 +25,9 @@ struct derived {
 /* How many such bytes can be kept at once. */
 uint64_t derived_room(struct storage *storage);
 
+/* Whether they go in the cache, as far as is known. */
+bool derived_are_cached(struct storage *storage);
+
 enum derived_state { DERIVED_ABSENT, DERIVED_COMING, DERIVED_PRESENT };
 /* A cheap guess. DERIVED_COMING means that another thread or worker is making them. */
 enum derived_state derived_state(struct storage *storage, const struct derived_request *request);

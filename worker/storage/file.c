@@ -56,6 +56,12 @@ feedline_status file_open(struct storage *storage, const struct file_info *info,
     return status;
 }
 
+void file_share(feedline_file *file, struct peer_ring *ring)
+{
+    file->stored.is_shared = true;
+    file->stored.ring = ring;
+}
+
 bool file_is_remote(const struct file_info *info)
 {
     return url_after_scheme(info->path);

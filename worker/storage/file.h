@@ -7,6 +7,7 @@
 #include "common/base/memory.h"
 #include "schema/storage.h"
 
+struct peer_ring;
 struct storage;
 
 /* Fails unless the file is still the one that was listed. */
@@ -16,6 +17,8 @@ MUST_USE feedline_status file_verify(struct storage *storage, const struct file_
 /* The bytes as stored. Opening a recently used file again is cheap, and descriptors are bounded. */
 MUST_USE feedline_status file_open(struct storage *storage, const struct file_info *info,
                                    feedline_file **file, feedline_error *error);
+/* From now on, each range of a remote file is fetched by its holder in the ring, which it borrows. */
+void file_share(feedline_file *file, struct peer_ring *ring);
 bool file_is_remote(const struct file_info *info);
 const char *file_path(const feedline_file *file);
 uint64_t file_size(const feedline_file *file);

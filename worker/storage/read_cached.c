@@ -5,21 +5,31 @@
 #include "worker/storage/file_internal.h"
 #include "worker/storage/shard.h"
 
+/* The remote file that the key is a chunk of, or NULL. */
+static feedline_file *open_named(struct storage *storage, storage_key key,
+                                 const struct read_cached_request *request)
+{
+    const struct file_info *info = &request->file;
+    feedline_file *file;
+    feedline_error refusal;
+    if (text_is_empty(info->path) || !file_is_remote(info) ||
+        request->chunk >= howmany(info->size, CHUNK_BYTES) ||
+        file_open(storage, info, &file, &refusal) != FEEDLINE_OK)
+        return NULL;
+    if (XXH128_isEqual(key, chunk_key(&file->stored, request->chunk)))
+        return file;
+    file_close(file);
+    return NULL;
+}
+
 /* Whether a chunk that is not in the cache is worth asking for again. */
 static bool start_fetching(struct storage *storage, storage_key key,
                            const struct read_cached_request *request)
 {
-    const struct file_info *info = &request->file;
-    if (text_is_empty(info->path) || !file_is_remote(info) || request->chunk > info->size / CHUNK_BYTES)
-        return false;
-    AUTO(file_cleanup) feedline_file *file = NULL;
-    feedline_error refusal;
-    if (file_open(storage, info, &file, &refusal) != FEEDLINE_OK ||
-        request->chunk * CHUNK_BYTES == info->size ||
-        !XXH128_isEqual(key, chunk_key(&file->stored, request->chunk)))
-        return false;
-    fetch_queue_for_peer(storage->fetches, &file->stored, request->chunk);
-    return true;
+    AUTO(file_cleanup) feedline_file *file = open_named(storage, key, request);
+    if (file)
+        fetch_queue_for_peer(storage->fetches, &file->stored, request->chunk);
+    return file;
 }
 
 static size_t size_to_send(const struct read_cached_request *request, uint64_t total)
@@ -63,6 +73,21 @@ static bool read_open_index(struct storage *storage, storage_key key,
     return true;
 }
 
+static feedline_status read_shared(struct storage *storage, storage_key key,
+                                   const struct read_cached_request *request, struct arena *arena,
+                                   struct read_cached_reply *reply, feedline_error *error)
+{
+    AUTO(file_cleanup) feedline_file *file = open_named(storage, key, request);
+    if (!file)
+        return FAIL(error, FEEDLINE_NOT_FOUND, "this worker may not fetch %s", request->key);
+    file->stored.is_shared = file->stored.is_for_peer = file->stored.is_read_once = true;
+    uint64_t total = chunk_size(&file->stored, request->chunk);
+    size_t size = size_to_send(request, total);
+    void *data = arena_alloc(arena, size);
+    *reply = (struct read_cached_reply){.total_size = total, .data = {.data = data, .size = size}};
+    return file_read(file, request->chunk * CHUNK_BYTES + MIN(request->offset, total), size, data, error);
+}
+
 feedline_status storage_read_cached(struct storage *storage, const struct read_cached_request *request,
                                     struct arena *arena, struct read_cached_reply *reply,
                                     feedline_error *error)
@@ -70,6 +95,8 @@ feedline_status storage_read_cached(struct storage *storage, const struct read_c
     storage_key key;
     if (!key_parse(request->key, &key))
         return FAIL(error, FEEDLINE_INVALID, "a cache key has %d hexadecimal digits", KEY_DIGITS);
+    if (request->is_shared)
+        return read_shared(storage, key, request, arena, reply, error);
     if (read_open_index(storage, key, request, arena, reply) ||
         read_memory_chunk(storage, key, request, arena, reply))
         return FEEDLINE_OK;

@@ -1,4 +1,5 @@
-/* Answering other workers, who ask for indexes and for chunks of remote files. Any thread may call. */
+/* Answering other workers, who ask for indexes and for chunks of remote files. Any thread may call, and may
+ * block. */
 #pragma once
 
 #include "worker/storage/storage.h"

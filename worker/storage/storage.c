@@ -4,7 +4,7 @@
 
 #include "worker/storage/aws/aws.h"
 #include "worker/storage/base/url.h"
-#include "worker/storage/cache/cache.h"
+#include "worker/storage/cache/entry.h"
 #include "worker/storage/local/local.h"
 #include "worker/storage/remote/fetch_queue.h"
 
@@ -26,7 +26,9 @@ feedline_status storage_start(const struct storage_options *options, struct stor
     storage->peers = peers_create(options->ask_peer, options->context, &activity->cancelled);
     storage->chunks = chunks_create(storage->cache, &storage->stores);
     storage->memory_chunks = memory_chunks_create(options->memory / 2);
-    storage->fetches = fetch_queue_create(storage->chunks, storage->cache, storage->memory_chunks, activity);
+    storage->kept_ranges = kept_ranges_create(options->memory / 4);
+    storage->fetches = fetch_queue_create(storage->chunks, storage->cache, storage->memory_chunks,
+                                          storage->kept_ranges, activity);
 
     struct store_context context = {.cancelled = &activity->cancelled, .allow = &storage->allow};
     context.http = http_create(context.cancelled);
@@ -59,6 +61,16 @@ bool storage_is_fetching(struct storage *storage)
     return fetch_queue_is_busy(storage->fetches);
 }
 
+uint64_t storage_cache_id(const struct storage *storage)
+{
+    return key_with_text((storage_key){0}, storage->cache->space.folder ?: "").low64;
+}
+
+bool storage_keeps_for_peers(struct storage *storage)
+{
+    return !kept_ranges_is_empty(storage->kept_ranges);
+}
+
 bool storage_is_slow(const struct storage *storage)
 {
     return clock_ms() < storage->activity.slow_until_ms;
@@ -68,6 +80,7 @@ void storage_rest(struct storage *storage)
 {
     fetch_queue_rest(storage->fetches);
     memory_chunks_clear(storage->memory_chunks);
+    kept_ranges_clear(storage->kept_ranges);
     http_rest(storage->stores.context.http);
     kept_clear(&storage->derived.in_memory);
     lru_drop_idle(storage->shards);
@@ -83,6 +96,7 @@ void storage_stop(struct storage *storage)
     lru_destroy(storage->shards);
     fetch_queue_destroy(storage->fetches);
     memory_chunks_destroy(storage->memory_chunks);
+    kept_ranges_destroy(storage->kept_ranges);
     chunks_destroy(storage->chunks);
     stores_stop(&storage->stores);
     aws_destroy(storage->stores.context.aws);

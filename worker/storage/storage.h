@@ -25,6 +25,7 @@ struct storage {
     struct cache_peers *peers;
     struct chunks *chunks;
     struct memory_chunks *memory_chunks;
+    struct kept_ranges *kept_ranges;
     struct fetch_queue *fetches;
     uint64_t tidied_ms;
     struct mapping_budget mapped;
@@ -54,6 +55,10 @@ void storage_cancel(struct storage *storage);
 void storage_tidy(struct storage *storage);
 /* Whether anything is still being fetched ahead, which may call `ask_peer`. */
 bool storage_is_fetching(struct storage *storage);
+/* Equal for those on a host that were given the same cache. */
+uint64_t storage_cache_id(const struct storage *storage);
+/* Whether it holds downloads for other workers, which it may do without a job of its own. */
+bool storage_keeps_for_peers(struct storage *storage);
 /* Whether reading has lately had to wait for a disk or a network, so that prefetching pays. */
 bool storage_is_slow(const struct storage *storage);
 /* Closes all that is kept open only for speed. The worker calls it when its last job and fetch have ended. */

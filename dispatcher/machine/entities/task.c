@@ -65,12 +65,14 @@ static void compare_codecs(struct iteration *iteration, const struct worker *wor
                                  worker->info.address, worker->info.codecs, iteration->codecs);
 }
 
-void task_ensure(struct machine *machine, struct iteration *iteration, struct worker *worker)
+struct task *task_ensure(struct machine *machine, struct iteration *iteration, struct worker *worker)
 {
-    if (task_find(machine, iteration, worker))
-        return;
-    task_save(machine, add_task(machine, new_id(machine), iteration, worker));
+    struct task *task = task_find(machine, iteration, worker);
+    if (task)
+        return task;
+    task_save(machine, task = add_task(machine, new_id(machine), iteration, worker));
     compare_codecs(iteration, worker);
+    return task;
 }
 
 void task_end(struct machine *machine, struct task *task)

@@ -16,7 +16,8 @@ struct task {
     struct worker *worker;
     char *removed; /* why a client cannot use it, or NULL */
     uint64_t removed_until_ms, removals;
-    bool is_reported; /* in the heartbeat that is being read */
+    uint64_t peers_as_of; /* the table's `num_changes` when its worker was last told of the others */
+    bool is_reported;     /* in the heartbeat that is being read */
     struct task *iteration_prev, *iteration_next, *worker_prev, *worker_next;
     UT_hash_handle hh;
 };
@@ -27,5 +28,5 @@ struct task *task_find(const struct machine *machine, const struct iteration *it
                        const struct worker *worker);
 void task_set_removed(struct task *task, const char *why);
 MUST_USE bool restore_tasks(struct machine *machine, const struct task_row *row);
-void task_ensure(struct machine *machine, struct iteration *iteration, struct worker *worker);
+struct task *task_ensure(struct machine *machine, struct iteration *iteration, struct worker *worker);
 void task_end(struct machine *machine, struct task *task);

@@ -124,6 +124,7 @@ void worker_set_state(struct machine *machine, struct worker *worker, enum worke
     worker->link = link;
     worker->since_ms = machine->now_ms;
     index_reach(machine, worker);
+    machine->workers->num_changes++;
     if (took_work && !worker_takes_work(worker))
         discount(machine, worker);
     if (!took_work && worker_takes_work(worker)) {

@@ -35,6 +35,7 @@ struct worker_table {
     struct worker *ready, *changed;
     uint64_t threads;                             /* of the workers that can take work */
     uint64_t least_memory, num_with_least_memory; /* among them */
+    uint64_t num_changes;                         /* to which of them may compute a job */
 };
 
 struct worker_row worker_to_row(struct machine *machine, const struct worker *worker);

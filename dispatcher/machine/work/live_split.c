@@ -1,6 +1,7 @@
 #include "dispatcher/machine/work/live_split.h"
 
 #include "dispatcher/machine/entities/task.h"
+#include "dispatcher/machine/work/placement.h"
 #include "dispatcher/machine/work/sizing.h"
 
 /* A costly block outlives its readers by this much, for a trainer that starts a little later. */
@@ -56,16 +57,17 @@ void live_split_lease(struct machine *machine, struct live_split *live, struct w
     *lease = (struct split_lease){.live = live, .worker = worker};
     DL_APPEND(worker->split_leases, lease);
     QUEUE_REMOVE(machine->unleased_splits, live, prev, next);
-    task_ensure(machine, iteration, worker);
+    struct task *task = task_ensure(machine, iteration, worker);
     live->split.has_killed = live->deaths.count > 0;
 
-    VEC_PUSH(&worker->news.leases,
-             (struct lease){.task = {.iteration_id = iteration->id,
-                                     .job_id = iteration->job->id,
-                                     .epoch = iteration->key.epoch},
-                            .split = live->split,
-                            .timeout_ms =
-                                iteration->split_timeout_ms == NEVER_MS ? 0 : iteration->split_timeout_ms});
+    struct lease news = {
+        .task = {.iteration_id = iteration->id, .job_id = iteration->job->id, .epoch = iteration->key.epoch},
+        .split = live->split,
+        .timeout_ms = iteration->split_timeout_ms == NEVER_MS ? 0 : iteration->split_timeout_ms,
+        .shares_downloads = splits_share_downloads(iteration->job, live->split.count)};
+    if (news.shares_downloads)
+        news.peers = task_news_of_peers(machine, task);
+    VEC_PUSH(&worker->news.leases, news);
     worker->num_running++;
     iteration->job->num_running++;
     worker_occupy(machine, worker, deaths_are_suspect(&live->deaths));

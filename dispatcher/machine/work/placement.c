@@ -83,6 +83,23 @@ struct worker *worker_for(struct machine *machine, const struct client *client)
     return best;
 }
 
+struct job_peers task_news_of_peers(struct machine *machine, struct task *task)
+{
+    if (task->peers_as_of == machine->workers->num_changes)
+        return (struct job_peers){0};
+    task->peers_as_of = machine->workers->num_changes;
+    struct job_peers peers = {.have_one_cache = true};
+    peers.addresses.items =
+        arena_zeroed(&machine->output.arena, HASH_COUNT(machine->workers->by_id), sizeof(char *));
+    HASH_EACH (worker, machine->workers->by_id) {
+        if (!worker_takes_work(worker) || !worker_suits_job(worker, task->iteration->job))
+            continue;
+        peers.addresses.items[peers.addresses.count++] = worker->info.address;
+        peers.have_one_cache &= worker->info.cache == task->worker->info.cache;
+    }
+    return peers;
+}
+
 uint64_t placement_pause_ms(uint64_t times)
 {
     return MIN((uint64_t)FIRST_REMOVAL_MS << MIN(times, 16), LONGEST_REMOVAL_MS);

@@ -20,3 +20,6 @@ uint64_t placement_pause_ms(uint64_t times);
 void task_suspend(struct machine *machine, struct task *task, const char *why);
 /* Lets suspended workers try again. */
 void tasks_tick(struct machine *machine, struct iteration *iteration);
+
+/* Empty unless they may have changed since the task's worker was last told. In the output's arena. */
+struct job_peers task_news_of_peers(struct machine *machine, struct task *task);

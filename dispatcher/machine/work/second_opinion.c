@@ -19,6 +19,7 @@ static void leave_out(struct machine *machine, struct job *job, uint64_t worker_
     if (sick->until_ms)
         return;
     sick->until_ms = machine->now_ms + placement_pause_ms(sick->relapses);
+    machine->workers->num_changes++;
     wake_at(machine, machine->now_ms + placement_pause_ms(0));
     note(machine, sick->relapses ? LOG_LEVEL_INFO : LOG_LEVEL_WARNING, "job %016" PRIx64 ": %s", job->id,
          reason);
@@ -127,6 +128,7 @@ void sick_workers_tick(struct machine *machine, struct job *job)
         } else if (sick->until_ms) {
             sick->until_ms = has_no_other ? MIN(sick->until_ms, soon_ms) : sick->until_ms;
             sick->until_ms = is_due(machine, sick->until_ms) ? 0 : sick->until_ms;
+            machine->workers->num_changes += !sick->until_ms;
             sick->back_ms = machine->now_ms;
             wake_at(machine, soon_ms);
         } else if (job->dataset->pipeline.stream && is_due(machine, sick->back_ms + STREAM_TRIAL_MS)) {

@@ -119,6 +119,12 @@ static uint64_t size_for_downloads(const struct machine *machine, const struct c
     return MIN(DOWNLOADS_IN_A_SPLIT * job->plan.facts.download_span, most);
 }
 
+bool splits_share_downloads(const struct job *job, uint64_t count)
+{
+    /* A split that was made to span them may have been cut back to a batch's end. */
+    return count < (DOWNLOADS_IN_A_SPLIT - 1) * job->plan.facts.download_span;
+}
+
 uint64_t split_size(const struct machine *machine, const struct client *client)
 {
     const struct job *job = client->iteration->job;

@@ -24,3 +24,5 @@ bool split_fits_worker(const struct machine *machine, const struct client *clien
 uint64_t pending_split_limit(const struct machine *machine, const struct client *client);
 uint64_t job_patience_ms(const struct job *job);
 bool job_is_worth_keeping(const struct job *job);
+/* Whether workers that computed splits of this size would download much of the same. */
+bool splits_share_downloads(const struct job *job, uint64_t count);

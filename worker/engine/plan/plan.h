@@ -46,6 +46,7 @@ struct plan_options {
     const char *pipeline;
     const struct blob *listing; /* an encoded job_listing; NULL lists the files now */
     struct storage *storage;
+    struct peer_ring *ring; /* the job's, or NULL */
     /* Called, with no lock held, when a split needs a shard's count. It must `plan_learn` it, or fail. */
     feedline_status (*ask)(void *context, struct plan *plan, uint64_t shard, feedline_error *error);
     /* Likewise, when a split needs the rates of a mix. It must `plan_learn_rates`, or fail. */

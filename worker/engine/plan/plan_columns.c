@@ -27,6 +27,7 @@ static feedline_status open_table(struct plan *plan, struct source_part *part, f
                                     .num_fields = used.count,
                                     .sharers = plan->num_parts,
                                     .moves_on = part->rule.shards != 0};
+    part->listing.ring = plan->options.ring;
     return table_create(&options, &part->table, error);
 }
 

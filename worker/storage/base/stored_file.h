@@ -14,6 +14,9 @@ struct stored_file {
     struct file_info info;
     storage_key key;
     _Atomic(struct cache_peer *) holder; /* a worker that may have a remote file's bytes, or NULL */
+    struct peer_ring *ring;              /* borrowed; unless it is NULL, each chunk has a holder of its own */
+    bool is_shared;                      /* with the ring, so that a range's holder keeps it */
+    bool is_for_peer;                    /* who is waiting, and so no other worker may be waited for */
     enum scan_extent scan;
     bool is_being_indexed; /* so what is read is wanted again, as records */
     bool is_read_once;     /* so the cache need not keep a remote file's bytes */

@@ -202,10 +202,11 @@ static feedline_status take_through_gate(struct chunk_fetch *fetch, struct chunk
 static bool ask_holder(const struct chunk_fetch *fetch, struct arena *arena, struct blob *bytes)
 {
     uint64_t chunk = fetch->offset / CHUNK_BYTES;
-    struct read_cached_request request = {.offset = fetch->offset % CHUNK_BYTES, .size = fetch->size};
+    struct read_cached_request request = {
+        .offset = fetch->offset % CHUNK_BYTES, .size = fetch->size, .is_shared = fetch->file->is_shared};
     /* Every worker may come to want the same chunk, so the holder downloads it for them all. A part of a
-     * chunk is one record's, and only this worker wants it. */
-    if (is_whole(fetch)) {
+     * chunk that is not shared is one record's, and only this worker wants it. */
+    if (is_whole(fetch) || request.is_shared) {
         request.file = fetch->file->info;
         request.chunk = chunk;
     }
@@ -219,7 +220,7 @@ static bool ask_holder(const struct chunk_fetch *fetch, struct arena *arena, str
 /* A holder that had no room for a file has none of its records, and each question costs both workers. */
 static bool try_holder(const struct chunk_fetch *fetch, struct arena *arena, struct blob *bytes)
 {
-    if (!fetch->file->holder || is_whole(fetch))
+    if (!fetch->file->holder || is_whole(fetch) || fetch->file->is_shared)
         return ask_holder(fetch, arena, bytes);
     atomic_uint *misses = &fetch->chunks->misses[fetch->file->key.low64 % MISS_COUNTS];
     unsigned before = *misses;
@@ -241,7 +242,7 @@ static feedline_status keep(const struct chunk_fetch *fetch, struct blob bytes, 
 {
     struct cache *cache = fetch->chunks->cache;
     struct cache_name name = name_of(fetch->file, fetch->offset / CHUNK_BYTES);
-    if (is_whole(fetch) && !range->avoids_cache &&
+    if (is_whole(fetch) && !range->avoids_cache && !fetch->file->is_read_once &&
         is_settled(fetch, cache_take_or_make(cache, name, copy_to_cache, &bytes, &range->cached, error),
                    error))
         return FEEDLINE_OK;

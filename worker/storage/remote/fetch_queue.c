@@ -9,6 +9,7 @@
 #include "worker/storage/base/io_threads.h"
 #include "worker/storage/cache/writer.h"
 #include "worker/storage/remote/hot_chunks.h"
+#include "worker/storage/remote/peer_ring.h"
 
 #define BUDGET_BYTES (64 * MIB)
 #define SCANS_BUDGET_BYTES (48 * MIB) /* which leaves room for the records that a trainer is waiting for */
@@ -45,6 +46,7 @@ struct fetch_queue {
     struct chunks *chunks;
     struct cache *cache;
     struct memory_chunks *memory;
+    struct kept_ranges *kept;
     struct activity *activity;
     struct io_threads *io_threads;
 
@@ -151,15 +153,18 @@ static struct range_fetch *add(struct fetch_queue *queue, const struct stored_fi
     if (!make_room(queue, budget - range.size - FETCH_OVERHEAD) && optional)
         return NULL;
 
+    struct cache_peer *holder =
+        file->ring ? peer_ring_holder(file->ring, chunk_key(file, chunk)) : file->holder;
     struct range_fetch *fetch = NEW(struct range_fetch);
     *fetch = (struct range_fetch){
-        .file = stored_file_new(sizeof *file, &file->info, file->key, file->holder),
+        .file = stored_file_new(sizeof *file, &file->info, file->key, holder),
         .chunk = chunk_key(file, chunk),
         .range = range,
         .is_for_all = whole_chunk,
         .bytes_wanted = size,
     };
     thread_condition_init(&fetch->settled);
+    fetch->file->is_shared = file->is_shared;
     fetch->file->is_read_once = file->is_read_once && !whole_chunk;
     fetch->range.avoids_cache =
         whole_chunk && memory_chunks_state(queue->memory, fetch->chunk) == CHUNK_RESERVED;
@@ -218,6 +223,8 @@ static feedline_status run(struct fetch_queue *queue, struct range_fetch *fetch,
     pthread_mutex_unlock(&queue->mutex);
     activity_note_slow(queue->activity, REMOTE_SLOW_FOR_MS);
     feedline_status status = chunk_fetch(queue->chunks, fetch->file, &range, tries, error);
+    if (range.memory && fetch->file->is_shared && !fetch->file->holder)
+        kept_ranges_add(queue->kept, fetch->chunk, range.offset, range.size, range.memory);
     bool is_kept =
         fetch->is_for_all && range.memory && memory_chunks_fill(queue->memory, fetch->chunk, range.memory);
     pthread_mutex_lock(&queue->mutex);
@@ -263,12 +270,14 @@ static void fetch_next(void *context)
 }
 
 struct fetch_queue *fetch_queue_create(struct chunks *chunks, struct cache *cache,
-                                       struct memory_chunks *memory, struct activity *activity)
+                                       struct memory_chunks *memory, struct kept_ranges *kept,
+                                       struct activity *activity)
 {
     struct fetch_queue *queue = NEW(struct fetch_queue);
     queue->chunks = chunks;
     queue->cache = cache;
     queue->memory = memory;
+    queue->kept = kept;
     queue->activity = activity;
     queue->io_threads = io_threads_create(fetch_next, queue);
     pthread_mutex_init(&queue->mutex, NULL);
@@ -323,6 +332,7 @@ static bool enqueue(struct fetch_queue *queue, const struct stored_file *file, u
     for (uint64_t end = offset + size, part; offset < end; offset += part) {
         part = end - offset;
         if (!find(queue, chunk_key(file, chunk), offset, &part) &&
+            !kept_ranges_read(queue->kept, chunk_key(file, chunk), offset, &part, NULL) &&
             !add_ahead(queue, file, offset, part, wants_whole_chunk(queue, file, chunk, whole_size)))
             return false;
     }
@@ -392,13 +402,14 @@ void fetch_queue_for_peer(struct fetch_queue *queue, const struct stored_file *f
 /* ---- Reading ---- */
 
 /* With the mutex held. Sets `*size` to 0 if the fetch has failed for another. */
-static feedline_status read_from_fetch(struct fetch_queue *queue, struct range_fetch *fetch, bool may_run,
-                                       uint64_t offset, uint64_t *size, char *into, feedline_error *error)
+static feedline_status read_from_fetch(struct fetch_queue *queue, const struct stored_file *file,
+                                       struct range_fetch *fetch, bool may_run, uint64_t offset,
+                                       uint64_t *size, char *into, feedline_error *error)
 {
     fetch->users++;
     feedline_status status = FEEDLINE_OK;
     if (fetch->state == FETCH_QUEUED && may_run)
-        status = run(queue, fetch, 0, error);
+        status = run(queue, fetch, file->is_for_peer ? PREFETCH_TRIES : 0, error);
     while (fetch->state == FETCH_QUEUED || fetch->state == FETCH_RUNNING) {
         thread_wait(&fetch->settled, &queue->mutex, cache_stand_in ? clock_ms() + GLANCE_MS : NEVER_MS);
         pthread_mutex_unlock(&queue->mutex);
@@ -461,16 +472,19 @@ feedline_status fetch_queue_read(struct fetch_queue *queue, const struct stored_
         storage_key chunk = chunk_key(file, at / CHUNK_BYTES);
         part = part_in_chunk(at, end);
         if (!is_in_queue(queue, chunk, at, part) &&
-            (read_from_memory(queue->memory, file, chunk, at, part, to) ||
+            (kept_ranges_read(queue->kept, chunk, at, &part, to) ||
+             read_from_memory(queue->memory, file, chunk, at, part, to) ||
              read_from_cache(queue->cache, chunk, at, part, to)))
             continue;
         LOCK(&queue->mutex);
         struct range_fetch *fetch = find(queue, chunk, at, &part);
+        if (fetch && fetch->file->holder && file->is_for_peer)
+            return FAIL(error, FEEDLINE_NOT_FOUND, "this worker takes another for the holder");
         /* A thread that must show life leaves to others what they are about to fetch. */
         bool may_run = !fetch || !cache_stand_in;
         if (!fetch)
             fetch = add(queue, file, at, part, wants_whole_chunk(queue, file, at / CHUNK_BYTES, size), false);
-        TRY(read_from_fetch(queue, fetch, may_run, at, &part, to, error));
+        TRY(read_from_fetch(queue, file, fetch, may_run, at, &part, to, error));
     }
     return FEEDLINE_OK;
 }

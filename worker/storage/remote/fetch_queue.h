@@ -4,17 +4,19 @@
  * A scan fetches whole chunks, ahead of itself, and they stay (see scan_room.h) for all workers to read. A
  * record that is found in no cache is fetched exactly, so that workers that share a file do not each download
  * it. Neighbours that are asked for together share a request, and hot_chunks.h says when tiny records bring
- * in their whole chunk. */
+ * in their whole chunk. A range that several workers need is fetched once, by its holder in peer_ring.h. */
 #pragma once
 
 #include "worker/storage/remote/chunks.h"
+#include "worker/storage/remote/kept_ranges.h"
 #include "worker/storage/remote/memory_chunks.h"
 
 enum { DEEPEST_SCAN = 16 }; /* chunks, which make 1 GB/s at 30 ms a request */
 
-/* Borrows all four. */
+/* Borrows all five. */
 struct fetch_queue *fetch_queue_create(struct chunks *chunks, struct cache *cache,
-                                       struct memory_chunks *memory, struct activity *activity);
+                                       struct memory_chunks *memory, struct kept_ranges *kept,
+                                       struct activity *activity);
 bool fetch_queue_is_busy(struct fetch_queue *queue);
 void fetch_queue_rest(struct fetch_queue *queue);
 void fetch_queue_destroy(struct fetch_queue *queue);

@@ -6,12 +6,13 @@
 #include "common/base/thread.h"
 #include "worker/storage/base/retry.h"
 
-enum { SHUN_MS = 30000, MOST_ASKS = 8 };
+enum { FIRST_SHUN_MS = 30000, LONGEST_SHUN_MS = 3600000, MOST_ASKS = 8 };
 
 struct cache_peer {
     struct cache_peers *peers;
     char *address;
     _Atomic uint64_t shunned_until_ms; /* so that a frozen one costs one timeout, not one a record */
+    _Atomic uint64_t shun_ms; /* doubles, since a firewall may keep all of the workers apart for good */
 };
 
 struct cache_peers {
@@ -57,6 +58,15 @@ struct cache_peer *peers_find(struct cache_peers *peers, const char *address, st
     return peer;
 }
 
+static void shun(struct cache_peer *peer, const char *why)
+{
+    if (clock_ms() < peer->shunned_until_ms)
+        return;
+    log_debug("not reading from the cache of %s for a while: %s", peer->address, why);
+    peer->shun_ms = MIN(MAX(2 * peer->shun_ms, FIRST_SHUN_MS), LONGEST_SHUN_MS);
+    peer->shunned_until_ms = clock_ms() + peer->shun_ms;
+}
+
 bool peer_read(_Atomic(struct cache_peer *) const *holder, storage_key key,
                struct read_cached_request request, struct arena *arena, struct read_cached_reply *reply)
 {
@@ -79,10 +89,10 @@ bool peer_read(_Atomic(struct cache_peer *) const *holder, storage_key key,
     if (!*holder)
         return false;
     if (status == FEEDLINE_OK ? reply->coming : status != FEEDLINE_NOT_FOUND) {
-        log_debug("not reading from the cache of %s for a while: %s", peer->address, error.message);
-        peer->shunned_until_ms = clock_ms() + SHUN_MS;
+        shun(peer, error.message);
         return false;
     }
+    peer->shun_ms = 0;
     return status == FEEDLINE_OK && request.offset <= reply->total_size &&
            reply->data.size == MIN(request.size, reply->total_size - request.offset);
 }
