@@ -4,12 +4,15 @@ import json
 import random
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import feedline as fl
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 import tiny_tokenizers as tiny
-from clusters import is_sanitized, peak_mib, wait_until
+from clusters import children_of, is_sanitized, peak_mib, wait_until
 from wiretap import Wiretap
 
 pytestmark = tiny.needs_module
@@ -155,6 +158,24 @@ def test_the_blocks_of_short_documents_make_way(cluster, ranks, transfer):
     dataset = tokenized(cluster, "*.jsonl").pack("text", 2048).batch(64)
     assert sorted(read_in_step(cluster, dataset, ranks, transfer=transfer)) == sorted(expected)
     assert is_sanitized(worker) or peak_mib(worker) < 2 * 256
+
+
+@pytest.mark.heavy
+def test_a_huge_document_in_a_row_group(cluster):
+    expected = packed(write_corpus(cluster.folder, 16_500))
+    lines = [line for name in "abc" for line in (cluster.folder / f"{name}.jsonl").read_text().splitlines()]
+    table = pa.table({"text": [json.loads(line)["text"] for line in lines]})
+    pq.write_table(table, cluster.folder / "a.parquet", row_group_size=1000)
+    dataset = fl.parquet(cluster.folder / "a.parquet").tokenize(
+        "text", tiny.byte_level(cluster.folder / "t.json")
+    )
+    cluster.dispatcher()
+    worker = cluster.python_worker("--threads", 1, "--memory", "256M")
+    assert read_in_step(cluster, dataset.pack("text", 2048).batch(64), 1) == expected
+    [process] = children_of(worker.pid)
+    sizes = dict(line.split(":", 1) for line in Path(f"/proc/{process}/status").read_text().splitlines())
+    peak, libraries = (int(sizes[name].split()[0]) >> 10 for name in ["VmHWM", "RssFile"])
+    assert is_sanitized(worker) or peak - libraries < 2 * 256
 
 
 @pytest.mark.heavy

@@ -204,3 +204,23 @@ def test_a_large_table_fits_a_small_worker(cluster, columns, group_rows, files, 
             assert min(cached_bytes(cache), cached_bytes(cache)) <= (cache_mib + 1) * MIB
             rows += size
     assert rows == files * group_rows
+
+
+def test_long_texts_among_short_ones_keep_their_places(cluster):
+    draw = np.random.default_rng(0)
+
+    def texts(count):
+        return [draw.bytes(size) for size in draw.choice([0, 5, (1 << 20) - 1, 1 << 20, 1_500_000], count)]
+
+    columns = {
+        "first": texts(12),
+        "id": [*range(12)],
+        "lists": [texts(2) for _ in range(12)],
+        "last": texts(12),
+    }
+    pq.write_table(pa.table(columns), cluster.folder / "a.parquet")
+    cluster.dispatcher()
+    cluster.python_worker("--threads", 1)
+    with fl.Loader(fl.parquet(cluster.folder / "a.parquet"), dispatcher=cluster.address) as loader:
+        rows = [{**row, "lists": [*row["lists"]]} for row in loader]
+    assert rows == pa.table(columns).to_pylist()

@@ -58,4 +58,5 @@ const feedline_host worker_host = {
     .listing_keep_files = listing_keep_files,
     .listing_set_memo = listing_set_memo,
     .listing_memo = listing_memo,
+    .file_expect_memory = file_expect_memory,
 };

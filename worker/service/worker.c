@@ -170,12 +170,14 @@ static feedline_status start(feedline_worker *worker, const feedline_worker_opti
                                           .silence_ms = CONTROL_FIRST_SILENCE_MS};
     TRY_IN(rpc_channel_open(worker->context.loop, &channel, &worker->context.dispatcher, error), error,
            "--dispatcher");
-    struct storage_options storage = {.allow = options->allow,
-                                      .cache_dir = options->cache_dir,
-                                      .cache_size = options->cache_size,
-                                      .memory = worker->context.info.memory,
-                                      .ask_peer = cache_sharing_ask,
-                                      .context = worker->sharing};
+    struct storage_options storage = {
+        .allow = options->allow,
+        .cache_dir = options->cache_dir,
+        .cache_size = options->cache_size,
+        .memory = worker->context.info.memory,
+        .ask_peer = cache_sharing_ask,
+        .context = worker->sharing,
+        .watcher = {.expect = reservations_expect, .context = &worker->executor.reservations}};
     TRY(storage_start(&storage, &worker->context.storage, error));
     worker->context.info.cache =
         random_derive(worker->context.info.surroundings, storage_cache_id(worker->context.storage));

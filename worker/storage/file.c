@@ -77,10 +77,19 @@ uint64_t file_size(const feedline_file *file)
     return file->size;
 }
 
+void file_expect_memory(feedline_file *file, uint64_t bytes)
+{
+    const struct memory_watcher *watcher = &file->storage->watcher;
+    if (watcher->expect && bytes != file->expected_memory)
+        watcher->expect(watcher->context, file->expected_memory, bytes);
+    file->expected_memory = bytes;
+}
+
 void file_close(feedline_file *file)
 {
     if (!file)
         return;
+    file_expect_memory(file, 0);
     scan_ahead_end(&file->ahead, file->storage->fetches, &file->stored);
     descriptor_give_back(&file->mapped);
     free(file->head);

@@ -27,6 +27,8 @@ MUST_USE feedline_status file_read(feedline_file *file, uint64_t offset, size_t 
                                    feedline_error *error);
 /* Says that the range will soon be read. Does not block. */
 void file_prefetch(feedline_file *file, uint64_t offset, uint64_t size);
+/* As <feedline/plugin.h> has it. */
+void file_expect_memory(feedline_file *file, uint64_t bytes);
 void file_close(feedline_file *file); /* NULL is fine */
 
 /* For a scan. The size from which a record at `offset` is better skipped than downloaded, since its bytes

@@ -16,6 +16,7 @@ struct feedline_file {
     enum compression compression; /* unless it is none, reads see the unpacked content */
     uint64_t size;                /* of what reads see */
     atomic_uint times_unpacked;
+    uint64_t expected_memory;
 
     struct descriptor *mapped; /* held from `file_map` on */
 };

@@ -17,6 +17,7 @@ feedline_status storage_start(const struct storage_options *options, struct stor
     struct activity *activity = &storage->activity;
     allow_init(&storage->allow, options->allow, store_url_without_revision);
     storage->mapped.most = options->memory;
+    storage->watcher = options->watcher;
     storage->derived.in_memory = (struct kept){.mutex = PTHREAD_MUTEX_INITIALIZER};
     storage->derived.memory_room = options->memory / 2;
     storage->descriptors = descriptors_create();

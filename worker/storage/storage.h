@@ -14,6 +14,12 @@
 #include "worker/storage/remote/peers.h"
 #include "worker/storage/stores/registry.h"
 
+/* Hears of `file_expect_memory`. */
+struct memory_watcher {
+    void (*expect)(void *context, uint64_t bytes_before, uint64_t bytes); /* or NULL */
+    void *context;
+};
+
 /* The modules in the folders below. Each is given those that it needs, and none sees this struct. */
 struct storage {
     struct activity activity;
@@ -29,6 +35,7 @@ struct storage {
     struct fetch_queue *fetches;
     uint64_t tidied_ms;
     struct mapping_budget mapped;
+    struct memory_watcher watcher;
     struct {
         struct kept in_memory;
         uint64_t memory_room;
@@ -44,6 +51,7 @@ struct storage_options {
     uint64_t memory;    /* the most of the cache that is mapped at once; half as much may stand in for it */
     peer_ask *ask_peer; /* NULL if there are no other workers */
     void *context;
+    struct memory_watcher watcher;
 };
 
 MUST_USE feedline_status storage_start(const struct storage_options *options, struct storage **storage,

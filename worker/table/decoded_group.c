@@ -24,7 +24,8 @@ void group_writer_free(struct group_writer *writer)
     free(writer->index);
     VEC_FREE(&writer->starts);
     VEC_FREE(&writer->faults);
-    VEC_FREE(&writer->packed);
+    VEC_FREE(&writer->packed.bytes);
+    VEC_FREE(&writer->packed.gaps);
 }
 
 static feedline_status end_piece(struct group_writer *writer, feedline_error *error)
@@ -39,6 +40,20 @@ static feedline_status end_piece(struct group_writer *writer, feedline_error *er
         TRY(cache_writer_append(writer->entry, writer->faults.items, writer->faults.count, error));
     writer->starts.count = writer->faults.count = 0;
     return FEEDLINE_OK;
+}
+
+static feedline_status append_packed(struct cache_writer *entry, const struct packed_rows *packed,
+                                     feedline_error *error)
+{
+    uint64_t done = 0;
+    VEC_EACH (gap, &packed->gaps) {
+        TRY(cache_writer_append(entry, packed->bytes.items + done, gap->offset - done, error));
+        TRY(cache_writer_append(entry, gap->text.data, gap->text.size, error));
+        done = gap->offset + gap->text.size;
+    }
+    return done == packed->bytes.count
+               ? FEEDLINE_OK
+               : cache_writer_append(entry, packed->bytes.items + done, packed->bytes.count - done, error);
 }
 
 feedline_status group_writer_add(struct group_writer *writer, const struct record_batch *batch,
@@ -67,7 +82,7 @@ feedline_status group_writer_add(struct group_writer *writer, const struct recor
     record_batch_pack(batch, sound, num_sound, &writer->packed, starts);
     for (size_t i = 0; writer->format->varies && i < num_sound; i++)
         VEC_PUSH(&writer->starts, writer->entry->size + starts[i]);
-    return cache_writer_append(writer->entry, writer->packed.items, writer->packed.count, error);
+    return append_packed(writer->entry, &writer->packed, error);
 }
 
 feedline_status group_writer_finish(struct group_writer *writer, feedline_error *error)

@@ -24,7 +24,8 @@ struct group_writer {
     struct piece_entry *index;
     uint64_t num_pieces, piece;
     u64_list starts;
-    byte_vec faults, packed;
+    byte_vec faults;
+    struct packed_rows packed;
 };
 
 /* For a group of `count` rows. Borrows both. */

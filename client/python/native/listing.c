@@ -58,6 +58,16 @@ static PyObject *file_prefetch(PyObject *object, PyObject *arguments)
     Py_RETURN_NONE;
 }
 
+static PyObject *file_expect_memory(PyObject *object, PyObject *arguments)
+{
+    struct file *self = (struct file *)object;
+    unsigned long long bytes = 0;
+    if (!file_is_open(self) || !PyArg_ParseTuple(arguments, "K", &bytes))
+        return NULL;
+    WITHOUT_GIL(self->host->file_expect_memory(self->file, bytes));
+    Py_RETURN_NONE;
+}
+
 static void close_file(struct file *self)
 {
     if (self->file)
@@ -78,11 +88,9 @@ static void file_free(PyObject *self)
 }
 
 static PyMethodDef file_methods[] = {
-    {"size", file_size, METH_NOARGS},
-    {"read", file_read, METH_VARARGS},
-    {"prefetch", file_prefetch, METH_VARARGS},
-    {"close", file_close, METH_NOARGS},
-    {0},
+    {"size", file_size, METH_NOARGS},          {"read", file_read, METH_VARARGS},
+    {"prefetch", file_prefetch, METH_VARARGS}, {"expect_memory", file_expect_memory, METH_VARARGS},
+    {"close", file_close, METH_NOARGS},        {0},
 };
 
 PyType_Spec file_spec = {

@@ -310,6 +310,9 @@ typedef struct feedline_host {
      * may have none, and then this gives NULL. */
     void (*listing_set_memo)(feedline_listing *listing, const char *text);
     const char *(*listing_memo)(const feedline_listing *listing);
+    /* Says that decoding what is read next will take this much memory at once, until the next call or until
+     * the file is closed. For a huge record, the host first makes way. */
+    void (*file_expect_memory)(feedline_file *file, uint64_t bytes);
 } feedline_host;
 
 /* Each list ends with NULL, or is NULL. All of it must stay valid until the process exits. */

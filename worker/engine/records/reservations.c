@@ -59,3 +59,11 @@ void reservation_settle(struct reservation *reservation, uint64_t held_bytes)
     reservation->granted_bytes = held_bytes;
     pthread_cond_broadcast(&reservations->changed);
 }
+
+void reservations_expect(void *self, uint64_t bytes_before, uint64_t bytes)
+{
+    struct reservations *reservations = self;
+    reservations->expected_bytes += bytes - bytes_before;
+    if (bytes > bytes_before)
+        reservations->make_way(reservations->context);
+}

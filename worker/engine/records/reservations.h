@@ -35,3 +35,7 @@ void reservations_init(struct reservations *reservations, void (*make_way)(void 
 bool reservation_add(struct reservation *reservation, uint64_t bytes);
 /* The split is over, and only this much is still held. 0 ends the reservation. */
 void reservation_settle(struct reservation *reservation, uint64_t held_bytes);
+
+/* Changes what a decoder is expected to take. It gets no turn, since a split that has one may be waiting for
+ * it. The first argument is the reservations. */
+void reservations_expect(void *self, uint64_t bytes_before, uint64_t bytes);

@@ -243,6 +243,8 @@ feedline_status record_batch_check(const struct record_batch *batch, int64_t row
 
 /* ---- Packing ---- */
 
+#define LONG_TEXT_BYTES (1 * MIB)
+
 static uint8_t *put_length(uint8_t *into, int64_t length)
 {
     return mempcpy(into, &(uint32_t){(uint32_t)length}, sizeof(uint32_t));
@@ -268,7 +270,8 @@ static uint8_t *put_numbers(uint8_t *into, const struct arrow_level *items, feed
     return into + count * size;
 }
 
-static uint8_t *put_value(uint8_t *into, const struct arrow_column *column, int64_t row)
+static uint8_t *put_value(struct packed_rows *packed, uint8_t *into, const struct arrow_column *column,
+                          int64_t row)
 {
     const feedline_field_type *type = &column->field->type;
     struct item_range range;
@@ -280,7 +283,13 @@ static uint8_t *put_value(uint8_t *into, const struct arrow_column *column, int6
     for (int64_t at = range.first; at < range.end; at++)
         into = put_length(into, length_of_item(items, at));
     size_t size = size_of_items(column, &range);
-    return size ? mempcpy(into, text_at(items, range.first), size) : into;
+    if (size >= LONG_TEXT_BYTES)
+        VEC_PUSH(&packed->gaps,
+                 (struct packing_gap){.offset = (uint64_t)(into - packed->bytes.items),
+                                      .text = {.data = text_at(items, range.first), .size = size}});
+    else if (size)
+        memcpy(into, text_at(items, range.first), size);
+    return into + size;
 }
 
 static uint64_t packed_size(const struct record_batch *batch, int64_t row)
@@ -328,27 +337,37 @@ static void pack_plain(const struct arrow_column *column, const int64_t *rows, s
         spread_values(into, starts, values, rows, count, field->size);
 }
 
-void record_batch_pack(const struct record_batch *batch, const int64_t *rows, size_t count, byte_vec *bytes,
-                       uint64_t *starts)
+static int compare_gaps(const void *a, const void *b)
+{
+    uint64_t first = ((const struct packing_gap *)a)->offset,
+             second = ((const struct packing_gap *)b)->offset;
+    return (first > second) - (first < second);
+}
+
+void record_batch_pack(const struct record_batch *batch, const int64_t *rows, size_t count,
+                       struct packed_rows *packed, uint64_t *starts)
 {
     uint64_t size = 0, ends[MOST_PACKED_ROWS];
     for (size_t i = 0; i < count; size += packed_size(batch, rows[i++])) {
         starts[i] = size;
         ends[i] = size + batch->format->fixed_size;
     }
-    VEC_RESERVE(bytes, size);
-    bytes->count = size;
-    uint8_t *into = bytes->items;
+    VEC_RESERVE(&packed->bytes, size);
+    packed->bytes.count = size;
+    packed->gaps.count = 0;
+    uint8_t *into = packed->bytes.items;
     for (size_t at = 0; at < batch->format->count; at++) {
         const struct arrow_column *column = &batch->columns[at];
         const struct packed_field *field = column->field;
         if (!field->is_fixed)
             for (size_t i = 0; i < count; i++)
-                ends[i] = (uint64_t)(put_value(into + ends[i], column, rows[i]) - into);
+                ends[i] = (uint64_t)(put_value(packed, into + ends[i], column, rows[i]) - into);
         else if (!column->is_plain)
             for (size_t i = 0; i < count; i++)
-                put_value(into + starts[i] + field->offset, column, rows[i]);
+                put_value(packed, into + starts[i] + field->offset, column, rows[i]);
         else if (field->size && count)
             pack_plain(column, rows, count, into + field->offset, starts);
     }
+    if (packed->gaps.count > 1)
+        qsort(packed->gaps.items, packed->gaps.count, sizeof *packed->gaps.items, compare_gaps);
 }

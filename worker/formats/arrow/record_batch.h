@@ -30,6 +30,18 @@ bool record_batch_is_doubtful(const struct record_batch *batch);
 MUST_USE feedline_status record_batch_check(const struct record_batch *batch, int64_t row,
                                             feedline_error *error);
 
-/* Replaces `bytes` with some sound rows, and tells where each begins. */
-void record_batch_pack(const struct record_batch *batch, const int64_t *rows, size_t count, byte_vec *bytes,
-                       uint64_t *starts);
+/* A text that is too long to be worth copying. It stays in its batch. */
+struct packing_gap {
+    uint64_t offset;
+    struct blob text;
+};
+
+/* Ready when zeroed. */
+struct packed_rows {
+    byte_vec bytes;
+    VEC(struct packing_gap) gaps; /* in `bytes`, which were never written there; in order */
+};
+
+/* Replaces `packed` with some sound rows, and tells where each begins. */
+void record_batch_pack(const struct record_batch *batch, const int64_t *rows, size_t count,
+                       struct packed_rows *packed, uint64_t *starts);

@@ -21,6 +21,8 @@ _LEAST_COLUMN_BYTES, _MOST_COLUMN_BYTES = 96 << 10, 4 << 20
 # Threads take turns at a group of such columns: at each one they would otherwise hand the GIL back and forth.
 _SMALL_CHUNK_BYTES = 16 << 10
 _WHOLE_GROUP_BYTES = 48 << 20  # more than this is read a part of each column at a time
+# A page has whole values, however long. pyarrow holds it as stored, unpacked, as a dictionary and as rows.
+_HUGE_PAGE_BYTES, _COPIES_OF_A_PAGE = 64 << 20, 4
 _LEAST_BUFFER_BYTES, _LARGEST_BUFFER_BYTES = 16 << 10, 4 << 20
 
 
@@ -34,6 +36,18 @@ def _extent(chunk: Any) -> tuple[int, int]:
 def _open(stream: Stream, **options: Any) -> Any:
     """Without pre_buffer and use_threads, every read stays on the calling thread."""
     return File(stream, pre_buffer=False, page_checksum_verification=True, **options)
+
+
+def _watch_for_huge_pages(stream: Stream, chunk: Any) -> None:
+    """Only a read in parts shows how large the pages are."""
+    file, growth = stream.file, chunk.total_uncompressed_size / max(chunk.total_compressed_size, 1)
+
+    def on_read(size: int) -> None:
+        page = min(int(size * growth), chunk.total_uncompressed_size)
+        if page >= _HUGE_PAGE_BYTES:
+            file.expect_memory(_COPIES_OF_A_PAGE * page)
+
+    stream.on_read = on_read
 
 
 class _Known(NamedTuple):
@@ -100,7 +114,10 @@ class Parquet(TableSource):
         pace.expect(group.rows, sum(chunk.total_uncompressed_size for chunk in chunks))
         size = sum(chunk.total_compressed_size for chunk in chunks)
         self._footers.note_decoded(size)
-        if size <= min(_WHOLE_GROUP_BYTES, self._memory // 2):
+        largest = max(chunks, key=lambda chunk: chunk.total_uncompressed_size, default=None)
+        if largest and largest.total_uncompressed_size >= _HUGE_PAGE_BYTES:
+            _watch_for_huge_pages(stream, largest)
+        if size <= min(_WHOLE_GROUP_BYTES, self._memory // 2) and not stream.on_read:
             stream.expect(map(_extent, chunks))
             buffer_size = 0
         else:
@@ -135,4 +152,6 @@ class Parquet(TableSource):
         for batch, nanoseconds in zip(
             read(stored, "us"), finer if int96 else itertools.repeat(None), strict=False
         ):
+            if stream.on_read:
+                stream.file.expect_memory(0)
             yield Batch(batch, leaves, nanoseconds, int96)

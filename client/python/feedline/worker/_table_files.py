@@ -7,7 +7,7 @@ import json
 import posixpath
 import re
 import urllib.parse
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 
 from .._errors import Error, InvalidError, NotFoundError
 from .._library import core
@@ -130,6 +130,8 @@ class Stream(io.RawIOBase):
         self.file, self.size = file, file.size()
         self.jumps: dict[int, int] = {}
         """From offsets at which reading goes on elsewhere."""
+        self.on_read: Callable[[int], None] | None = None
+        """Is told the size of each `read` before it."""
         self._offset = 0
         self._spans: list[tuple[int, int]] = []
         self._read_spans: dict[tuple[int, int], memoryview] = {}
@@ -197,6 +199,8 @@ class Stream(io.RawIOBase):
         return self._offset
 
     def read(self, size: int = -1) -> memoryview:  # pyarrow takes any buffer
+        if self.on_read:
+            self.on_read(size)
         data = self.at(self._offset, self.size if size < 0 else size)
         self._offset = self.jumps.get(self._offset + len(data), self._offset + len(data))
         return data
