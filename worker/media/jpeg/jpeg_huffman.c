@@ -1,5 +1,7 @@
 #include "worker/media/jpeg/jpeg_huffman.h"
 
+#include <pthread.h>
+
 void huffman_build_code(struct huffman_code *code, const JHUFF_TBL *table)
 {
     memset(code->short_codes, 0, sizeof code->short_codes);
@@ -75,7 +77,7 @@ static void add_steps(struct huffman_steps *steps, struct leading_symbol lead, c
     }
 }
 
-void huffman_build_steps(struct huffman_steps *steps, const JHUFF_TBL *table)
+static void build_steps(struct huffman_steps *steps, const JHUFF_TBL *table)
 {
     huffman_build_code(&steps->code, table);
     /* As in libjpeg, what runs past the zigzag's end lands on the last coefficient. */
@@ -101,4 +103,38 @@ void huffman_build_steps(struct huffman_steps *steps, const JHUFF_TBL *table)
                                               first->least + (int)rest},
                       &endings);
     }
+}
+
+/* Encoders use the standard's two AC tables unless they are told to optimize. Building their steps would take
+ * a small photo 4% of its time. */
+static struct {
+    JHUFF_TBL table;
+    struct huffman_steps steps;
+} standard[2];
+
+static void build_standard(void)
+{
+    struct jpeg_compress_struct encoder = {.err = jpeg_std_error(&(struct jpeg_error_mgr){0})};
+    jpeg_create_compress(&encoder);
+    encoder.in_color_space = JCS_RGB;
+    jpeg_set_defaults(&encoder);
+    for (size_t i = 0; i < COUNT_OF(standard); i++) {
+        standard[i].table = *encoder.ac_huff_tbl_ptrs[i];
+        build_steps(&standard[i].steps, &standard[i].table);
+    }
+    jpeg_destroy_compress(&encoder);
+}
+
+const struct huffman_steps *huffman_steps_for(const JHUFF_TBL *table, struct arena *arena)
+{
+    enum { STANDARD_SYMBOLS = 162 };
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, build_standard);
+    for (size_t i = 0; i < COUNT_OF(standard); i++)
+        if (memcmp(table->bits + 1, standard[i].table.bits + 1, HUFFMAN_MAX_BITS) == 0 &&
+            memcmp(table->huffval, standard[i].table.huffval, STANDARD_SYMBOLS) == 0)
+            return &standard[i].steps;
+    struct huffman_steps *steps = arena_alloc(arena, sizeof *steps);
+    build_steps(steps, table);
+    return steps;
 }

@@ -48,7 +48,7 @@ struct huffman_steps {
 
 /* The table must be one that libjpeg would accept. */
 void huffman_build_code(struct huffman_code *code, const JHUFF_TBL *table);
-void huffman_build_steps(struct huffman_steps *steps, const JHUFF_TBL *table);
+const struct huffman_steps *huffman_steps_for(const JHUFF_TBL *table, struct arena *arena);
 
 /* `bits` are the stream's next, highest first. */
 static inline struct huffman_symbol huffman_decode(const struct huffman_code *code, uint64_t bits)

@@ -255,7 +255,7 @@ void jpeg_scan_read(struct jpeg_scan *scan, j_decompress_ptr info, const struct 
 static void build_tables(struct jpeg_scan *scan, j_decompress_ptr info, struct arena *arena)
 {
     struct huffman_code *dc[NUM_HUFF_TBLS] = {0};
-    struct huffman_steps *ac[NUM_HUFF_TBLS] = {0};
+    const struct huffman_steps *ac[NUM_HUFF_TBLS] = {0};
     struct block_coding *coding = scan->blocks;
     for (int i = 0; i < info->comps_in_scan; i++) {
         const jpeg_component_info *component = info->cur_comp_info[i];
@@ -263,7 +263,7 @@ static void build_tables(struct jpeg_scan *scan, j_decompress_ptr info, struct a
         if (!dc[d])
             huffman_build_code(dc[d] = arena_alloc(arena, sizeof **dc), info->dc_huff_tbl_ptrs[d]);
         if (!ac[a])
-            huffman_build_steps(ac[a] = arena_alloc(arena, sizeof **ac), info->ac_huff_tbl_ptrs[a]);
+            ac[a] = huffman_steps_for(info->ac_huff_tbl_ptrs[a], arena);
         for (int block = 0; block < component->MCU_blocks; block++)
             *coding++ = (struct block_coding){.dc = dc[d],
                                               .ac = ac[a],
