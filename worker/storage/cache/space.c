@@ -180,8 +180,12 @@ int cache_space_grow(struct cache_space *space, struct cache_growth *growth)
     }
     bool fits = growth->may_overflow || tally.total + bytes <= limit;
     int cause = fits ? posix_fallocate(growth->fd, (off_t)growth->from, (off_t)bytes) : EAGAIN;
-    tally.total += cause ? 0 : bytes;
-    tally.added += cause ? 0 : bytes;
+    /* Removing files may have taken so long that others went on without the lock. */
+    struct cache_tally latest = tally;
+    io_read_at(fd, 0, sizeof latest, &latest);
+    uint64_t added = MAX(latest.added, tally.added) - tally.added + (cause ? 0 : bytes);
+    tally.total += added;
+    tally.added += added;
     io_write_at(fd, 0, sizeof tally, &tally);
     growth->evicted = tally.evictions != space->evictions_seen;
     space->evictions_seen = tally.evictions;
