@@ -334,6 +334,13 @@ static struct plane run_kernels(const struct jpeg_kernels *kernels, uint64_t see
     struct plane made = plane_over(arena_zeroed(arena, 2 + DCTSIZE, width), 2 + DCTSIZE, width, 1);
     const uint8_t *samples = draw_bytes(&random, width, arena);
     kernels->to_rgb((const uint8_t *[]){samples, samples + 70, samples + 140}, seed % 3, count, made.data);
+    if (count >= JPEG_ROW_SLACK) {
+        uint8_t planes[3 * KERNEL_ROW];
+        kernels->to_planes((const uint8_t *[]){samples, samples + 70, samples + 140}, seed % 3, count,
+                           planes);
+        for (size_t i = 0; i < 3 * count; i++)
+            cr_assert_eq(planes[i % 3 * count + i / 3], made.data[i]);
+    }
     kernels->widen(samples + 1, samples + 99, count, (uint16_t[]){8, 7},
                    (uint16_t[KERNEL_ROW + JPEG_ROW_SLACK]){0}, plane_row(&made, 1));
     memset(plane_row(&made, 1) + 2 * count, 0, width - 2 * count);

@@ -30,8 +30,9 @@ struct decode_index {
 
 /* Takes a box's rows a band at a time, while they are still in the CPU's cache. */
 struct band_sink {
-    struct plane
-        band; /* as wide as the box, and with the pixels that are wanted; the last may be part full */
+    /* As wide as the box, with the channels that are wanted; the last may be part full. A row has them one
+     * after another, since resampling would only part them again. */
+    struct plane band;
     void (*take)(struct band_sink *sink);
 };
 

@@ -6,6 +6,7 @@
 #include "common/base/limits.h"
 #include "worker/media/image/codec.h"
 #include "worker/media/image/exif.h"
+#include "worker/media/jpeg/jpeg_kernels.h"
 #include "worker/media/jpeg/jpeg_pixels.h"
 #include "worker/media/jpeg/jpeg_progressive.h"
 #include "worker/media/jpeg/jpeg_scan.h"
@@ -283,7 +284,8 @@ static struct jpeg_pixels *begin_pixels(struct decoder *decoder, bool is_progres
 {
     const struct decode_request *request = decoder->request;
     size_t pixel_size = (size_t)decoder->info.output_components;
-    if (request->sink && request->sink->band.pixel_size == pixel_size)
+    if (request->sink && request->sink->band.pixel_size == pixel_size && pixel_size < 4 &&
+        request->box.width >= JPEG_ROW_SLACK)
         decoder->pixels = request->sink->band;
     else
         decoder->pixels =

@@ -93,8 +93,8 @@ VECTOR_INLINE void transform_columns(vector_u16 rows[DCTSIZE], int side, bool is
 VECTOR_INLINE vector_u16 wrap_if_flat(vector_u16 first_row, vector_u16 others)
 {
     UNROLLED
-    for (int round = 0; round < 3; round++)
-        others = vector_zip_16(0, others, others) | vector_zip_16(1, others, others);
+    for (int round = 0; round < 3; round++) /* each word is then 0 only if all of its lane was */
+        others = vector_pack_32((vector_i32)others, (vector_i32)others);
     vector_u16 wrapped = (vector_u16)((vector_i16)(first_row << KEPT_BITS) >> KEPT_BITS);
     return first_row ^ ((first_row ^ wrapped) & (vector_u16)(others == 0));
 }
@@ -191,21 +191,38 @@ VECTOR_INLINE void convert_ycc(vector_u8 samples[3])
     samples[2] = vector_pack_16(blue[0], blue[1]);
 }
 
-static void to_rgb(const uint8_t *const rows[3], bool is_ycc, size_t count, uint8_t *to)
+VECTOR_INLINE void convert_row(const uint8_t *const rows[3], bool is_ycc, size_t count, bool is_planar,
+                               uint8_t *to)
 {
     const uint8_t *first = rows[0], *second = rows[1], *third = rows[2];
-    uint8_t short_row[3 * VECTOR_BYTES], *row = count < VECTOR_BYTES ? short_row : to;
     for (size_t next = 0, last = MAX(count, VECTOR_BYTES) - VECTOR_BYTES; next < count;
          next += VECTOR_BYTES) {
         size_t x = MIN(next, last);
         vector_u8 samples[] = {vector_load(first + x), vector_load(second + x), vector_load(third + x)};
         if (is_ycc)
             convert_ycc(samples);
-        vector_store_triples(row + 3 * x, samples[0], samples[1], samples[2]);
+        if (is_planar) {
+            vector_store(to + x, samples[0]);
+            vector_store(to + count + x, samples[1]);
+            vector_store(to + 2 * count + x, samples[2]);
+        } else {
+            vector_store_triples(to + 3 * x, samples[0], samples[1], samples[2]);
+        }
     }
+}
+
+static void to_rgb(const uint8_t *const rows[3], bool is_ycc, size_t count, uint8_t *to)
+{
+    uint8_t short_row[3 * VECTOR_BYTES], *row = count < VECTOR_BYTES ? short_row : to;
+    convert_row(rows, is_ycc, count, false, row);
     if (row != to)
         memcpy(to, row, 3 * count);
 }
 
+static void to_planes(const uint8_t *const rows[3], bool is_ycc, size_t count, uint8_t *to)
+{
+    convert_row(rows, is_ycc, count, true, to);
+}
+
 const struct jpeg_kernels THIS_VERSION(jpeg_kernels) = {
-    .transform = transform, .widen = widen, .to_rgb = to_rgb};
+    .transform = transform, .widen = widen, .to_rgb = to_rgb, .to_planes = to_planes};

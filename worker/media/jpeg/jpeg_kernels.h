@@ -20,6 +20,8 @@ struct jpeg_kernels {
                   uint16_t *sums, uint8_t *to);
     /* Makes RGB pixels of three rows of samples: of Y, Cb and Cr, or else of R, G and B. */
     void (*to_rgb)(const uint8_t *const rows[3], bool is_ycc, size_t count, uint8_t *to);
+    /* The same, but all the red comes first, then the green and the blue. `count` is at least the slack. */
+    void (*to_planes)(const uint8_t *const rows[3], bool is_ycc, size_t count, uint8_t *to);
 };
 
 extern const struct jpeg_kernels VECTOR_VERSIONS(jpeg_kernels);

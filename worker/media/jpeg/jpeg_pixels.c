@@ -190,6 +190,8 @@ static void write_row(const struct jpeg_pixels *pixels, size_t y)
     bool is_ycc = pixels->colours == JCS_YCbCr || pixels->colours == JCS_YCCK;
     if (pixels->to.pixel_size == 1)
         memcpy(row, samples[0], pixels->box.width);
+    else if (pixels->sink)
+        pixels->kernels->to_planes(samples, is_ycc, pixels->box.width, row);
     else
         pixels->kernels->to_rgb(samples, is_ycc, pixels->box.width, row);
     if (pixels->to.pixel_size == 4)

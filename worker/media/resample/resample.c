@@ -11,15 +11,12 @@ static struct band_resampler make_room(const struct kernels *kernels, const stru
 
 /* Blending whole rows needs no shuffles and fills every lane, whatever the scale and the number of channels.
  * So a band of rows is turned on its side, blended as rows, and turned back, all within the cache. */
-static void blend_band(const struct band_resampler *resampler, const struct plane *from,
-                       const struct plane *to)
+static void blend_turned(const struct band_resampler *resampler, size_t width, const struct plane *to)
 {
-    size_t rows = from->height, pixel_size = from->pixel_size;
-    struct plane bytes_before = plane_over(resampler->before, plane_row_size(from), rows, 1);
-    struct plane bytes_after = plane_over(resampler->after, plane_row_size(to), rows, 1);
-    struct plane pixels_before = plane_over(resampler->before, from->width, rows, pixel_size);
+    size_t rows = to->height, pixel_size = to->pixel_size;
+    struct plane pixels_before = plane_over(resampler->before, width, rows, pixel_size);
     struct plane pixels_after = plane_over(resampler->after, to->width, rows, pixel_size);
-    resampler->kernels->transpose(from, &bytes_before);
+    struct plane bytes_after = plane_over(resampler->after, plane_row_size(to), rows, 1);
     resampler->kernels->blend(&pixels_before, resampler->across, &pixels_after);
     resampler->kernels->transpose(&bytes_after, to);
 }
@@ -34,7 +31,9 @@ static void blend_columns(const struct kernels *kernels, const struct plane *fro
         size_t top = MIN(y, from->height - rows);
         struct plane source = plane_part(from, (struct box){top, 0, rows, from->width});
         struct plane target = plane_part(to, (struct box){top, 0, rows, to->width});
-        blend_band(&resampler, &source, &target);
+        struct plane turned = plane_over(resampler.before, plane_row_size(from), rows, 1);
+        kernels->transpose(&source, &turned);
+        blend_turned(&resampler, from->width, &target);
     }
 }
 
@@ -113,7 +112,15 @@ void resample_add_band(struct band_resampler *resampler, const struct plane *ban
 {
     struct plane *between = &resampler->between;
     struct plane target = plane_part(between, (struct box){between->height, 0, band->height, between->width});
-    blend_band(resampler, band, &target);
+    for (size_t channel = 0; channel < band->pixel_size; channel++) {
+        struct plane samples = plane_over(band->data + channel * band->width, band->height, band->width, 1);
+        struct plane turned =
+            plane_over(resampler->before + channel * band->height, band->width, band->height, 1);
+        samples.stride = band->stride;
+        turned.stride *= band->pixel_size;
+        resampler->kernels->transpose(&samples, &turned);
+    }
+    blend_turned(resampler, band->width, &target);
     between->height += band->height;
 }
 

@@ -20,5 +20,6 @@ struct band_resampler {
 bool resample_begin_bands(struct band_resampler *resampler, const struct kernels *kernels,
                           const struct resample_weights *down, const struct resample_weights *across,
                           size_t pixel_size, struct arena *scratch);
+/* Each row has all of its first channel, then its second, and so on. */
 void resample_add_band(struct band_resampler *resampler, const struct plane *band);
 void resample_end_bands(const struct band_resampler *resampler, const struct plane *to);
