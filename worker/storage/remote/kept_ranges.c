@@ -45,6 +45,7 @@ static void shrink(struct kept_ranges *kept, uint64_t most_bytes)
     while (kept->by_age && kept->bytes > most_bytes) {
         struct kept_range *oldest = kept->by_age;
         DL_DELETE(kept->by_age, oldest);
+        // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it is in its bucket
         DL_DELETE2(*bucket_of(kept, oldest->chunk), oldest, bucket_prev, bucket_next);
         kept->bytes -= weight_of(oldest);
         buffer_release(oldest->buffer);
