@@ -36,7 +36,7 @@ static uint64_t positions_to_search(struct group_search search, uint64_t allowed
     return MAX(MIN(positions, allowed - MIN(rows, allowed)), 1);
 }
 
-/* Any row of a shuffle needs all of its groups. Unless two shuffles' fit, the next one's would push out those
+/* Any row of a shuffle needs all of its groups. Without room for two shuffles, the next would push out groups
  * that are still being read, perhaps by the split before. */
 static bool would_displace(struct group_search search, uint64_t allowed, const struct located *where,
                            uint64_t into_split)

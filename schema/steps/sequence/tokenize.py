@@ -12,7 +12,7 @@ one of the job's data files: `--allow` must cover it, and a checkpoint is reject
   cut is checked to leave the ids around it as they are.
 - A document of 100 MB, alone or among short ones, takes a worker with `--memory 256M` to 440 MiB at most with
   GPT-2's tokenizer, packed or not. Other samples make way for it, and threads take turns with such documents.
-  From Parquet, where pyarrow holds four copies, it is 500 MiB beside the libraries' mapped files.
+  From Parquet, where pyarrow holds four copies, it is 500 MiB, not counting mapped libraries.
 - Allow more for a large tokenizer (XLM-R's takes 300 MiB), for several such documents in one window, which
   are held together, and for a step with a window after `pack`, which holds the rows twice.
 """

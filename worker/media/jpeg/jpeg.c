@@ -284,6 +284,7 @@ static struct jpeg_pixels *begin_pixels(struct decoder *decoder, bool is_progres
 {
     const struct decode_request *request = decoder->request;
     size_t pixel_size = (size_t)decoder->info.output_components;
+    /* A band has its channels apart, which the kernels cannot do for inks or for short rows. */
     if (request->sink && request->sink->band.pixel_size == pixel_size && pixel_size < 4 &&
         request->box.width >= JPEG_ROW_SLACK)
         decoder->pixels = request->sink->band;
